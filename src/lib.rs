@@ -1,0 +1,6 @@
+//! x
+pub mod cursor;
+mod settings;
+pub mod storage;
+mod telemetry;
+mod text;

@@ -1,0 +1,179 @@
+//! Settings, checked before anything is touched. `docs/settings.md` describes each.
+
+mod account;
+mod location;
+mod rules;
+#[cfg(test)]
+mod tests;
+mod values;
+
+use std::num::NonZeroU32;
+
+use url::Url;
+
+pub use account::{Account, Credential, Identity, is_loopback, is_url};
+pub use location::{BlobFolder, Location, STATE_FOLDER};
+pub use rules::{KeyCase, NameTemplate, Rules};
+pub use values::Values;
+
+/// Every name in the `Configuration` section.
+const NAMES: &[&str] = &[
+    "StorageAccount",
+    "SourceContainerName",
+    "SourcePath",
+    "DetailedReportDirectoryName",
+    "WorkContainerName",
+    "WorkPath",
+    "DestinationContainerName",
+    "DestinationPath",
+    "Source",
+    "Work",
+    "Destination",
+    "ReportWriteDegreeOfParallelism",
+    "MaxWritesPerSecond",
+    "DependencyCursorUrls",
+    "MaxLineBytes",
+    "MaxRejectedPercent",
+    "MaxPrunePercent",
+    "KeyField",
+    "KeyCase",
+    "NameTemplate",
+    "DestinationPublicAccess",
+    "SkipUnchanged",
+    "Prune",
+    "CacheControl",
+    "JobName",
+    "InstanceName",
+];
+
+/// A setting that is missing or wrong.
+#[derive(Debug, thiserror::Error)]
+#[error("{name}: {problem}")]
+pub struct Error {
+    name: String,
+    problem: String,
+}
+
+impl Error {
+    pub fn new(name: &str, problem: impl ToString) -> Self {
+        Self { name: name.to_owned(), problem: problem.to_string() }
+    }
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// All that the job needs.
+#[derive(Debug)]
+pub struct Settings {
+    pub source: Location,
+    pub work: Location,
+    pub output: Output,
+    pub dependency_cursors: Vec<Url>,
+}
+
+impl Settings {
+    pub fn read(values: &Values) -> Result<Self> {
+        let source = Location::read(values, &location::SOURCE)?;
+        let work = Self::work_only(values)?;
+        let output = Output::read(values)?;
+        location::keep_apart(&source, &work, &output.destination, &output.rules.name_template)?;
+        let name = "DependencyCursorUrls";
+        let cursor_url = |text: &String| {
+            let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+            url.ok_or_else(|| Error::new(name, "holds something that is not an http or https URL"))
+        };
+        let dependency_cursors = values.list(name)?.iter().map(cursor_url).collect::<Result<_>>()?;
+        Ok(Self { source, work, output, dependency_cursors })
+    }
+
+    /// For commands that touch nothing but the job's own cursor.
+    pub fn work_only(values: &Values) -> Result<Location> {
+        Location::read(values, &location::WORK)
+    }
+}
+
+/// Where reports go and how; all that `split` needs.
+#[derive(Debug)]
+pub struct Output {
+    pub destination: Location,
+    pub public_access: bool,
+    pub rules: Rules,
+    pub writing: Writing,
+}
+
+impl Output {
+    pub fn read(values: &Values) -> Result<Self> {
+        let destination = Location::read(values, &location::DESTINATION)?;
+        Ok(Self {
+            public_access: values.switch("DestinationPublicAccess")?,
+            rules: Rules::read(values, &destination)?,
+            writing: Writing::read(values)?,
+            destination,
+        })
+    }
+}
+
+/// The settings that workers on one generation need not agree on.
+#[derive(Clone, Debug)]
+pub struct Writing {
+    pub parallelism: Option<u32>,
+    pub max_per_second: NonZeroU32,
+    pub cache_control: Option<String>,
+    pub skip_unchanged: bool,
+    pub prune: bool,
+    pub max_prune_percent: f64,
+}
+
+impl Default for Writing {
+    fn default() -> Self {
+        Self {
+            parallelism: None,
+            max_per_second: const { NonZeroU32::new(15_000).unwrap() },
+            cache_control: None,
+            skip_unchanged: false,
+            prune: false,
+            max_prune_percent: 10.0,
+        }
+    }
+}
+
+impl Writing {
+    fn read(values: &Values) -> Result<Self> {
+        let default = Self::default();
+        let cache_control = values.get("CacheControl")?;
+        if cache_control.is_some_and(|text| text.contains(|c| !(' '..='~').contains(&c))) {
+            return Err(Error::new("CacheControl", "may hold printable ASCII only"));
+        }
+        let per_second = values.number("MaxWritesPerSecond", 1..=10_000_000)?;
+        Ok(Self {
+            parallelism: values.number("ReportWriteDegreeOfParallelism", 1..=10_000)?,
+            max_per_second: per_second.and_then(NonZeroU32::new).unwrap_or(default.max_per_second),
+            cache_control: cache_control.map(str::to_owned),
+            skip_unchanged: values.switch("SkipUnchanged")?,
+            prune: values.switch("Prune")?,
+            max_prune_percent: values.number("MaxPrunePercent", 0.0..=100.0)?.unwrap_or(default.max_prune_percent),
+        })
+    }
+}
+
+/// Where metrics go, and the labels on them.
+pub struct Insights {
+    pub connection_string: String,
+    pub job_name: String,
+    pub instance_name: String,
+}
+
+impl Insights {
+    pub fn read(values: &Values) -> Result<Option<Self>> {
+        let Some(connection_string) = values.top_level("APPLICATIONINSIGHTS_CONNECTION_STRING")? else {
+            return Ok(None);
+        };
+        let job_name = values.get("JobName")?.unwrap_or(env!("CARGO_PKG_NAME"));
+        let instance_name = values.get("InstanceName")?.or(values.top_level("WEBSITE_SITE_NAME")?);
+        Ok(Some(Self {
+            connection_string: connection_string.into(),
+            job_name: job_name.into(),
+            instance_name: instance_name.unwrap_or(job_name).into(),
+        }))
+    }
+}

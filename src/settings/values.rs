@@ -1,0 +1,188 @@
+//! Raw setting values from flags, the environment and a file, in that order of precedence.
+
+use std::collections::BTreeMap;
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+use std::path::Path;
+use std::str::FromStr;
+
+use serde_json::Value;
+
+use super::{Error, NAMES, Result};
+
+const SECTION: &str = "configuration__";
+
+/// Values by lowercased key, each with the key as the user spelled it.
+#[derive(Default)]
+struct Layer(BTreeMap<String, (String, String)>);
+
+impl Layer {
+    fn insert(&mut self, key: &str, value: String) {
+        let key = key.replace(':', "__");
+        self.0.insert(key.to_ascii_lowercase(), (key, value));
+    }
+
+    /// Adds JSON as .NET does: nested names and array positions are joined with `__`.
+    fn flatten(&mut self, key: &str, value: &Value) {
+        let join = |name: &dyn Display| match key {
+            "" => name.to_string(),
+            _ => format!("{key}__{name}"),
+        };
+        match value {
+            Value::Object(members) => members.iter().for_each(|(k, v)| self.flatten(&join(k), v)),
+            Value::Array(items) => (0..).zip(items).for_each(|(n, v)| self.flatten(&join(&n), v)),
+            Value::String(text) => self.insert(key, text.clone()),
+            Value::Null => {}
+            scalar => self.insert(key, scalar.to_string()),
+        }
+    }
+
+    fn from_file(path: &Path) -> Result<Self> {
+        let refuse = |why: &dyn Display| Error::new("--config", format!("{}: {why}", path.display()));
+        let bytes = std::fs::read(path).map_err(|error| refuse(&error))?;
+        let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+        if malformed {
+            return Err(refuse(&"not UTF-8, nor UTF-16 with a byte order mark"));
+        }
+        // JSON5, because .NET allows comments and trailing commas in these files.
+        let document: serde_json::Map<String, Value> = json5::from_str(&text).map_err(|error| refuse(&error))?;
+        let mut layer = Self::default();
+        for (name, value) in &document {
+            if name.eq_ignore_ascii_case("IsEncrypted") && value == true {
+                return Err(refuse(&"its values are encrypted; run `func settings decrypt`"));
+            }
+            layer.flatten(if name.eq_ignore_ascii_case("Values") { "" } else { name }, value);
+        }
+        Ok(layer)
+    }
+}
+
+/// Every source of settings. Not `Debug`: it holds secrets.
+pub struct Values {
+    layers: [Layer; 3],
+}
+
+impl Values {
+    /// `flags` name settings of the `Configuration` section; `environment` holds whole keys.
+    pub fn new(
+        flags: impl IntoIterator<Item = (String, String)>,
+        environment: impl IntoIterator<Item = (String, String)>,
+        file: Option<&Path>,
+    ) -> Result<Self> {
+        let [mut from_flags, mut from_environment] = <[Layer; 2]>::default();
+        for (name, value) in flags {
+            from_flags.insert(&format!("{SECTION}{name}"), value);
+        }
+        for (key, value) in environment {
+            from_environment.insert(&key, value);
+        }
+        let from_file = file.map(Layer::from_file).transpose()?.unwrap_or_default();
+        Ok(Self { layers: [from_flags, from_environment, from_file] })
+    }
+
+    /// Names in the `Configuration` section that mean nothing to us.
+    pub fn unknown_names(&self) -> Vec<&str> {
+        let known = |name: &str| {
+            let name = name.split_once("__").map_or(name, |(list, _)| list);
+            NAMES.iter().any(|known| known.eq_ignore_ascii_case(name))
+        };
+        let entries = self.layers.iter().flat_map(|layer| &layer.0);
+        entries
+            .filter(|(key, _)| key.starts_with(SECTION))
+            .map(|(_, (spelled, _))| &spelled[SECTION.len()..])
+            .filter(|name| !known(name))
+            .collect()
+    }
+
+    /// A key outside the `Configuration` section. An empty value counts as unset.
+    pub fn top_level(&self, key: &str) -> Result<Option<&str>> {
+        self.lookup(key, &key.to_ascii_lowercase())
+    }
+
+    /// A setting of the `Configuration` section. An empty value counts as unset.
+    pub(super) fn get(&self, name: &str) -> Result<Option<&str>> {
+        self.lookup(name, &key_of(name))
+    }
+
+    fn lookup(&self, name: &str, key: &str) -> Result<Option<&str>> {
+        match self.layers.iter().find_map(|layer| layer.0.get(key)) {
+            Some((_, value)) => Ok(Some(filled_in(name, value)?).filter(|v| !v.is_empty())),
+            None => Ok(None),
+        }
+    }
+
+    /// Whether `name` comes from a source that beats the one `other` comes from.
+    pub(super) fn outranks(&self, name: &str, other: &str) -> bool {
+        let rank = |name| self.layers.iter().position(|layer| layer.0.contains_key(&key_of(name)));
+        rank(name).is_some_and(|own| rank(other).is_none_or(|others| own < others))
+    }
+
+    /// A list: comma-separated, a JSON array, or `__0`, `__1` and so on. Sources are not merged.
+    pub(super) fn list(&self, name: &str) -> Result<Vec<String>> {
+        let key = key_of(name);
+        let item = format!("{key}__");
+        let in_list = |k: &str| k == key || k.starts_with(&item);
+        let layer = self.layers.iter().find(|layer| layer.0.keys().any(|k| in_list(k)));
+        let mut items = Vec::new();
+        for (k, (_, value)) in layer.iter().flat_map(|layer| &layer.0).filter(|(k, _)| in_list(k)) {
+            match filled_in(name, value)? {
+                single if *k != key => items.push(single.to_owned()),
+                array if array.starts_with('[') => items.extend(
+                    serde_json::from_str::<Vec<String>>(array)
+                        .map_err(|_| Error::new(name, "starts with `[` but is not a JSON array of strings"))?,
+                ),
+                joined => items.extend(joined.split(',').map(|item| item.trim().to_owned())),
+            }
+        }
+        items.retain(|item| !item.is_empty());
+        Ok(items)
+    }
+
+    pub(super) fn number<T>(&self, name: &str, range: RangeInclusive<T>) -> Result<Option<T>>
+    where
+        T: FromStr + PartialOrd + Display,
+    {
+        let parse = |text: &str| {
+            text.parse().ok().filter(|n| range.contains(n)).ok_or_else(|| {
+                let (least, most) = (range.start(), range.end());
+                Error::new(name, format!("{text:?} is not a number from {least} to {most}"))
+            })
+        };
+        self.get(name)?.map(parse).transpose()
+    }
+
+    pub(super) fn switch(&self, name: &str) -> Result<bool> {
+        switch(name, self.get(name)?)
+    }
+}
+
+pub(super) fn switch(name: &str, value: Option<&str>) -> Result<bool> {
+    let text = value.unwrap_or("false");
+    let parsed = text.to_ascii_lowercase().parse();
+    parsed.map_err(|_| Error::new(name, format!("{text:?} is neither true nor false")))
+}
+
+fn key_of(name: &str) -> String {
+    debug_assert!(NAMES.contains(&name), "{name} is missing from NAMES");
+    format!("{SECTION}{}", name.to_ascii_lowercase())
+}
+
+/// Refuses what a deployment should have replaced.
+fn filled_in<'a>(name: &str, value: &'a str) -> Result<&'a str> {
+    let rest = value.replace("{id}", "");
+    let holds = |open, close| rest.split_once(open).is_some_and(|(_, tail): (_, &str)| tail.contains(close));
+    if holds("$$", "$$") || holds("#{", "}") {
+        return Err(Error::new(
+            name,
+            "holds a $$secret$$ or #{...} placeholder; give the value itself, or in Azure a \
+             Key Vault reference: @Microsoft.KeyVault(SecretUri=...)",
+        ));
+    }
+    if value.starts_with("@Microsoft.KeyVault(") {
+        return Err(Error::new(
+            name,
+            "is a Key Vault reference that Azure did not resolve; check the app's access to the vault",
+        ));
+    }
+    Ok(value.trim())
+}

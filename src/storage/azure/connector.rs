@@ -1,0 +1,56 @@
+//! Builds clients that share their connections and their tokens.
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::sync::Arc;
+
+use azure_core::{ClientOptions, RetryOptions, TransportOptions};
+use azure_storage::clients::new_pipeline_from_options;
+use azure_storage::{CloudLocation, StorageCredentials};
+use azure_storage_blobs::prelude::ClientBuilder;
+use parking_lot::Mutex;
+
+use super::identity::Tokens;
+use super::transport::Transport;
+use super::{Access, Azure};
+use crate::settings::{BlobFolder, Credential, Identity};
+use crate::storage::{Attempt, Fault, Kind};
+
+#[derive(Default)]
+pub struct Connector {
+    /// By whether the endpoint is on this machine.
+    transports: Mutex<BTreeMap<bool, Arc<Transport>>>,
+    tokens: Mutex<BTreeMap<Identity, Arc<Tokens>>>,
+}
+
+impl Connector {
+    pub(in crate::storage) fn connect(&self, folder: &BlobFolder, access: Access) -> Attempt<Azure> {
+        let account = &folder.account;
+        let transport = match self.transports.lock().entry(account.loopback) {
+            Entry::Occupied(known) => Arc::clone(known.get()),
+            Entry::Vacant(slot) => Arc::clone(slot.insert(Arc::new(Transport::new(account.loopback)?))),
+        };
+        // Retries are `storage::retry`'s job alone.
+        let options = ClientOptions::new(TransportOptions::new(transport)).retry(RetryOptions::none());
+        let credentials = self.credentials(&account.credential)?;
+        let location = CloudLocation::Custom { account: String::new(), uri: account.endpoint.clone() };
+        let container = ClientBuilder::with_location(location, credentials.clone())
+            .client_options(options.clone())
+            .container_client(&folder.container);
+        let pipeline = new_pipeline_from_options(options, credentials);
+        Ok(Azure { folder: folder.clone(), access, container, pipeline })
+    }
+
+    fn credentials(&self, credential: &Credential) -> Attempt<StorageCredentials> {
+        match credential {
+            Credential::Key { account, key } => Ok(StorageCredentials::access_key(account, key.expose().to_owned())),
+            Credential::Sas(sas) => StorageCredentials::sas_token(sas.expose())
+                .map_err(|_| Fault::new(Kind::Refused, "the shared access signature is malformed")),
+            Credential::Identity(identity) => {
+                let mut known = self.tokens.lock();
+                let tokens = known.entry(identity.clone()).or_insert_with(|| Arc::new(Tokens::new(identity)));
+                Ok(StorageCredentials::token_credential(Arc::clone(tokens) as _))
+            }
+        }
+    }
+}

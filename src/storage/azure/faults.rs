@@ -1,0 +1,78 @@
+//! Turns the service's refusals into faults that say what to do.
+
+use reqwest::StatusCode;
+
+use crate::settings::Credential;
+use crate::storage::{Fault, Kind};
+
+pub const PUBLIC_ACCESS_FORBIDDEN: &str = "PublicAccessNotPermitted";
+
+/// A reply other than success. Its body is left out, as it may repeat a signature.
+#[derive(Debug, thiserror::Error)]
+#[error("HTTP {} {code}", status.as_u16())]
+pub struct Refusal {
+    status: StatusCode,
+    pub code: String,
+}
+
+impl Refusal {
+    pub async fn read(mut reply: reqwest::Response) -> Self {
+        let status = reply.status();
+        let code = reply.headers().get("x-ms-error-code").and_then(|code| code.to_str().ok());
+        let code = code.or(status.canonical_reason()).unwrap_or_default().to_owned();
+        // A connection is reused only if its reply was read to the end.
+        while let Ok(Some(_)) = reply.chunk().await {}
+        Self { status, code }
+    }
+
+    pub fn of(error: &azure_core::Error) -> Option<&Self> {
+        cause(error)
+    }
+
+    fn kind(&self) -> Kind {
+        match (self.status.as_u16(), self.code.as_str()) {
+            (_, "CannotVerifyCopySource") => Kind::CannotCopy,
+            (404, "ContainerNotFound") => Kind::NoContainer,
+            (404, _) => Kind::NotFound,
+            (409, "BlobAlreadyExists" | "ContainerAlreadyExists") => Kind::AlreadyExists,
+            (412, code) if !code.starts_with("Lease") => Kind::ConditionFailed,
+            (409, "ContainerBeingDeleted") | (429 | 503, _) => Kind::Busy,
+            (408 | 500 | 502 | 504, _) => Kind::Unanswered,
+            _ => Kind::Refused,
+        }
+    }
+
+    fn advice(&self, credential: &Credential, role: &str) -> Option<String> {
+        let advice = match (self.status.as_u16(), credential) {
+            (404, _) if self.kind() == Kind::NoContainer => "check the container's name".into(),
+            (401 | 403, Credential::Identity(_)) => format!(
+                "the identity needs the role {role} on this container (a new role can take some minutes), \
+                 and the account's firewall must let it in"
+            ),
+            (401 | 403, Credential::Sas(_)) => {
+                "check the SAS's permissions and expiry, and the account's firewall".into()
+            }
+            (401 | 403, Credential::Key { .. }) => {
+                "check the account key, that the account allows keys, its firewall, and this machine's clock".into()
+            }
+            _ => return None,
+        };
+        Some(advice)
+    }
+}
+
+fn cause<'a, T: std::error::Error + 'static>(error: &'a azure_core::Error) -> Option<&'a T> {
+    let causes = std::iter::successors(error.get_ref().map(|e| e as &dyn std::error::Error), |e| e.source());
+    causes.into_iter().find_map(|cause| cause.downcast_ref())
+}
+
+/// `role` is the least that an identity needs for the operation.
+pub fn explain(error: azure_core::Error, credential: &Credential, role: &str) -> Fault {
+    if let Some(refusal) = Refusal::of(&error) {
+        let advice = refusal.advice(credential, role).map(|advice| format!("; {advice}"));
+        return Fault::new(refusal.kind(), format!("{refusal}{}", advice.unwrap_or_default()));
+    }
+    // The SDK's own messages may hold a URL or a header, so only their kind is shown.
+    let unexpected = || Fault::new(Kind::Refused, format!("not a blob service's reply ({})", error.kind()));
+    cause::<Fault>(&error).cloned().unwrap_or_else(unexpected)
+}

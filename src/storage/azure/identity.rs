@@ -1,0 +1,148 @@
+//! One cached token, from managed identity or `az login`.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use azure_core::auth::{AccessToken, TokenCredential};
+use azure_core::error::{Error, ErrorKind};
+use azure_core_v1::credentials::TokenCredential as Provider;
+use azure_core_v1::http::{ClientOptions, RetryOptions, Transport};
+use azure_identity::{AzureCliCredential, ManagedIdentityCredential, ManagedIdentityCredentialOptions, UserAssignedId};
+use time::OffsetDateTime;
+use tokio::sync::Mutex;
+
+use crate::settings::Identity;
+use crate::storage::{Attempt, Fault, Kind};
+
+const RENEW_BEFORE_EXPIRY: Duration = Duration::from_secs(300);
+/// The pause after a renewal that failed, or that brought a token already near its end.
+const RENEW_PAUSE: Duration = Duration::from_secs(30);
+/// Off Azure the metadata address never answers, and `az` must get its turn within the same request.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Copy, Debug)]
+enum Origin {
+    Managed,
+    AzureCli,
+}
+
+pub struct Tokens {
+    client_id: Option<String>,
+    state: Mutex<State>,
+}
+
+struct State {
+    /// In the order to try them. After the first success, only that one: we never change who we are.
+    origins: Vec<Origin>,
+    /// A token and when to renew it.
+    cached: Option<(AccessToken, OffsetDateTime)>,
+}
+
+impl Tokens {
+    pub fn new(identity: &Identity) -> Self {
+        let hosted = std::env::var_os("IDENTITY_ENDPOINT").is_some();
+        let managed = (identity.managed || hosted).then_some(Origin::Managed);
+        let origins = managed.into_iter().chain([Origin::AzureCli]).collect();
+        Self { client_id: identity.client_id.clone(), state: Mutex::new(State { origins, cached: None }) }
+    }
+
+    async fn fetch(&self, state: &mut State, scopes: &[&str]) -> Attempt<AccessToken> {
+        let (mut kind, mut reasons) = (Kind::Refused, Vec::new());
+        for origin in state.origins.clone() {
+            let asked = async { self.provider(origin)?.get_token(scopes, None).await };
+            match asked.await {
+                Ok(token) => {
+                    tracing::debug!("signed in through {origin:?}");
+                    state.origins = vec![origin];
+                    return Ok(AccessToken::new(token.token.secret().to_owned(), token.expires_on));
+                }
+                Err(error) => {
+                    let fault = explain(origin, &error);
+                    kind = if fault.is_transient() { fault.kind } else { kind };
+                    reasons.push(fault.detail);
+                }
+            }
+        }
+        Err(Fault::new(kind, format!("no key, SAS or token: {}", reasons.join("; "))))
+    }
+
+    fn provider(&self, origin: Origin) -> azure_core_v1::Result<Arc<dyn Provider>> {
+        let Origin::Managed = origin else { return Ok(AzureCliCredential::new(None)?) };
+        let client = reqwest::Client::builder()
+            .no_proxy()
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(CONNECT_TIMEOUT)
+            .build()
+            .map_err(std::io::Error::other)?;
+        Ok(ManagedIdentityCredential::new(Some(ManagedIdentityCredentialOptions {
+            user_assigned_id: self.client_id.clone().map(UserAssignedId::ClientId),
+            client_options: ClientOptions {
+                retry: RetryOptions::none(),
+                transport: Some(Transport::new(Arc::new(client))),
+                ..ClientOptions::default()
+            },
+        }))?)
+    }
+}
+
+/// In our own words, because the library's may quote a reply that holds a token.
+fn explain(origin: Origin, error: &azure_core_v1::Error) -> Fault {
+    use azure_core_v1::error::ErrorKind::{Connection, Io};
+    let Origin::Managed = origin else {
+        return Fault::new(Kind::Refused, "`az account get-access-token` failed (off Azure, run `az login`)");
+    };
+    let causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+    let causes: Vec<&azure_core_v1::Error> = causes.filter_map(|cause| cause.downcast_ref()).collect();
+    match causes.iter().find_map(|cause| cause.http_status()).map(u16::from) {
+        Some(status @ (408 | 410 | 429 | 500..)) => {
+            Fault::new(Kind::Busy, format!("managed identity answered HTTP {status}"))
+        }
+        Some(status) => Fault::new(
+            Kind::Refused,
+            format!("managed identity answered HTTP {status} (check that it is assigned, and its client id)"),
+        ),
+        None if causes.iter().any(|cause| matches!(cause.kind(), Io | Connection)) => {
+            Fault::new(Kind::Busy, "managed identity cannot be reached")
+        }
+        None => Fault::new(Kind::Refused, "managed identity gave no token"),
+    }
+}
+
+#[async_trait]
+impl TokenCredential for Tokens {
+    async fn get_token(&self, scopes: &[&str]) -> azure_core::Result<AccessToken> {
+        // Held while fetching, so that 500 writers make one request.
+        let mut state = self.state.lock().await;
+        let now = OffsetDateTime::now_utc();
+        let valid = state.cached.clone().filter(|(token, _)| now < token.expires_on);
+        let token = match valid {
+            Some((token, renew_at)) if now < renew_at => return Ok(token),
+            Some((token, _)) => {
+                // Set first, so that a renewal that hangs until it is cancelled also waits its turn.
+                state.cached = Some((token.clone(), now + pause_for(&token, now)));
+                self.fetch(&mut state, scopes).await.unwrap_or(token)
+            }
+            None => self.fetch(&mut state, scopes).await.map_err(|fault| Error::new(ErrorKind::Credential, fault))?,
+        };
+        let renew_at = (token.expires_on - RENEW_BEFORE_EXPIRY).max(now + pause_for(&token, now));
+        state.cached = Some((token.clone(), renew_at));
+        Ok(token)
+    }
+
+    async fn clear_cache(&self) -> azure_core::Result<()> {
+        self.state.lock().await.cached = None;
+        Ok(())
+    }
+}
+
+fn pause_for(token: &AccessToken, now: OffsetDateTime) -> Duration {
+    RENEW_PAUSE.min((token.expires_on - now).unsigned_abs() / 2)
+}
+
+impl fmt::Debug for Tokens {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tokens").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,208 @@
+//! The trait that each kind of storage implements, and the types that cross it.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use chrono::{DateTime, Utc};
+use futures::stream::BoxStream;
+use serde::{Deserialize, Serialize};
+
+use super::{Fault, Kind};
+
+pub type Time = DateTime<Utc>;
+pub type Attempt<T> = Result<T, Fault>;
+
+/// One folder of blobs. Each call is a single attempt: [`Storage`](super::Storage) adds timeouts and retries.
+#[async_trait]
+pub trait Backend: Send + Sync {
+    /// A blob's URL or path, for messages.
+    fn address(&self, name: &str) -> String;
+
+    /// One page of a listing. Pages may be empty, and are in no promised order.
+    async fn list(&self, query: &Query, from: Option<&Marker>) -> Attempt<Page>;
+
+    async fn stat(&self, name: &str) -> Attempt<Blob>;
+
+    /// The blob from `offset`, which is 0 or less than its size. Fails if it is no longer `pin`.
+    async fn read(&self, name: &str, offset: u64, pin: Option<&ETag>) -> Attempt<Download>;
+
+    /// Replaces the whole blob at once. Creates the container if that is missing.
+    async fn put(&self, name: &str, content: &Content, options: &PutOptions) -> Attempt<Version>;
+
+    /// Stores a piece of a later [`Content::Blocks`]. `blocks` is the upload so far, without this piece.
+    async fn put_block(&self, name: &str, blocks: &Blocks, data: Bytes) -> Attempt<()>;
+
+    async fn set_metadata(&self, name: &str, metadata: &Metadata, pin: &ETag) -> Attempt<()>;
+
+    async fn delete(&self, name: &str, condition: &Condition) -> Attempt<()>;
+
+    /// How another back end could fetch this blob without our help.
+    fn copy_source(&self, _name: &str, _pin: &ETag) -> Option<CopySource> {
+        None
+    }
+
+    /// Discards writes that were begun and not completed, so that none of them can land later.
+    async fn sweep(&self) -> Attempt<()> {
+        Ok(())
+    }
+}
+
+/// One version of a blob. Always held without quotes, which listings omit and headers have.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ETag(String);
+
+impl ETag {
+    pub fn new(text: &str) -> Self {
+        Self(text.trim_matches('"').to_owned())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Version {
+    pub etag: ETag,
+    pub modified: Time,
+}
+
+/// Names are lowercase, as they match in any case.
+pub type Metadata = BTreeMap<String, String>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Blob {
+    /// Relative to the back end's folder.
+    pub name: String,
+    pub version: Version,
+    pub size: u64,
+    /// Stored with `Content-Encoding: gzip`.
+    pub gzip_encoded: bool,
+    pub md5: Option<[u8; 16]>,
+    pub metadata: Metadata,
+    pub copy: CopyState,
+}
+
+impl Blob {
+    pub fn new(name: impl Into<String>, version: Version, size: u64) -> Self {
+        Self {
+            name: name.into(),
+            version,
+            size,
+            gzip_encoded: false,
+            md5: None,
+            metadata: Metadata::new(),
+            copy: CopyState::Complete,
+        }
+    }
+}
+
+/// A server-side copy goes on after its request is answered.
+#[derive(Clone, Debug, PartialEq)]
+pub enum CopyState {
+    Complete,
+    Pending,
+    Failed(String),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Query {
+    pub prefix: String,
+    /// Lists blobs in subfolders too, in place of the subfolders.
+    pub deep: bool,
+    /// Asks for hashes rather than metadata. A local folder has to read each file for them.
+    pub md5: bool,
+}
+
+/// Where a listing goes on. Only the back end that made it looks inside.
+pub type Marker = Arc<dyn Any + Send + Sync>;
+
+pub struct Page {
+    pub blobs: Vec<Blob>,
+    pub folders: Vec<String>,
+    pub next: Option<Marker>,
+    /// The store's own clock.
+    pub now: Time,
+}
+
+pub struct Download {
+    pub version: Version,
+    /// The store's own clock.
+    pub now: Time,
+    pub body: BoxStream<'static, Attempt<Bytes>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Condition {
+    #[default]
+    None,
+    Absent,
+    /// The blob exists, in this version.
+    Is(ETag),
+    /// A claim's expiry. The call never touches a blob written after that time (given a
+    /// [`sweep`](Backend::sweep) in between), and succeeds on any older blob until then.
+    Fence(Time),
+}
+
+impl Condition {
+    /// "Still as I read it", where `None` means that it was absent.
+    pub fn unchanged(etag: Option<&ETag>) -> Self {
+        etag.cloned().map_or(Self::Absent, Self::Is)
+    }
+
+    /// Judges as the blob service does, for back ends that have to do so themselves.
+    pub(super) fn check(&self, current: Option<&Version>) -> Attempt<()> {
+        let failed = || Err(Fault::new(Kind::ConditionFailed, "it has changed"));
+        match (self, current) {
+            (Self::Absent, Some(_)) => Err(Fault::new(Kind::AlreadyExists, "it already exists")),
+            (Self::Is(etag), _) if current.is_none_or(|it| it.etag != *etag) => failed(),
+            (Self::Fence(expiry), Some(it)) if it.modified > *expiry => failed(),
+            _ => Ok(()),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub enum Content {
+    Bytes(Bytes),
+    Blocks(Blocks),
+    CopyOf(CopySource),
+}
+
+/// An upload in pieces.
+#[derive(Clone, Debug)]
+pub struct Blocks {
+    pub upload: uuid::Uuid,
+    pub count: u32,
+    pub size: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct CopySource {
+    pub folder: crate::settings::BlobFolder,
+    pub name: String,
+    pub pin: ETag,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct PutOptions {
+    pub condition: Condition,
+    pub content_type: Option<&'static str>,
+    pub cache_control: Option<String>,
+    pub gzip_encoded: bool,
+    pub metadata: Metadata,
+}
+
+impl PutOptions {
+    pub fn when(condition: Condition) -> Self {
+        Self { condition, ..Self::default() }
+    }
+
+    /// A JSON document that changes, and so must not be cached.
+    pub fn document(condition: Condition) -> Self {
+        Self { content_type: Some("application/json"), cache_control: Some("no-store".into()), ..Self::when(condition) }
+    }
+}

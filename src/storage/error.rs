@@ -1,0 +1,75 @@
+//! Failures, sorted by what the caller can do about them.
+
+use std::fmt;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    NotFound,
+    /// The container, or the root of a local folder, does not exist.
+    NoContainer,
+    /// [`Condition::Absent`](super::Condition::Absent) did not hold.
+    AlreadyExists,
+    /// Another condition did not hold.
+    ConditionFailed,
+    /// The service cannot fetch the source of a copy itself.
+    CannotCopy,
+    /// Turned away for now, with no effect.
+    Busy,
+    /// No clear answer: the request may have taken effect, or still may.
+    Unanswered,
+    /// Trying again will not help.
+    Refused,
+}
+
+/// What a back end reports: an [`Error`] less the operation and the blob.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{detail}")]
+pub struct Fault {
+    pub kind: Kind,
+    /// Free of secrets. Names the HTTP status, if there was one.
+    pub detail: String,
+}
+
+impl Fault {
+    pub fn new(kind: Kind, detail: impl fmt::Display) -> Self {
+        Self { kind, detail: detail.to_string() }
+    }
+
+    pub fn is_transient(&self) -> bool {
+        matches!(self.kind, Kind::Busy | Kind::Unanswered)
+    }
+}
+
+/// A storage operation failed. The message names the blob and the cause, and holds no secret.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot {operation} {address}: {fault}")]
+pub struct Error {
+    pub(super) operation: &'static str,
+    pub(super) address: String,
+    pub(super) fault: Fault,
+}
+
+impl Error {
+    pub(crate) fn kind(&self) -> Kind {
+        self.fault.kind
+    }
+
+    pub(crate) fn is_missing(&self) -> bool {
+        matches!(self.kind(), Kind::NotFound | Kind::NoContainer)
+    }
+
+    /// Someone else changed the blob first.
+    pub(crate) fn is_conflict(&self) -> bool {
+        matches!(self.kind(), Kind::AlreadyExists | Kind::ConditionFailed)
+    }
+}
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Turns "there is no such blob" into `None`.
+pub fn optional<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(error) if error.is_missing() => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -1,0 +1,124 @@
+//! Blobs as files in a local folder.
+
+mod disk;
+mod walk;
+
+use std::io::{Seek, SeekFrom};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt};
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+use tokio_util::io::ReaderStream;
+
+pub use self::disk::is_file_name;
+use self::disk::{Disk, version_of};
+use self::walk::Walk;
+use super::{
+    Attempt, Backend, Blob, Blocks, Condition, Content, Download, ETag, Fault, Kind, Marker, Metadata, Page,
+    PutOptions, Query, Version,
+};
+
+/// Writers of one folder queue on its lock in the kernel, so more threads than this only burn CPU.
+const THREADS: usize = 4;
+const READ_BYTES: usize = 256 << 10;
+
+pub struct Folder {
+    disk: Arc<Disk>,
+    threads: Arc<Semaphore>,
+}
+
+impl Folder {
+    pub fn new(root: PathBuf) -> Self {
+        Self { disk: Arc::new(Disk::new(root)), threads: Arc::new(Semaphore::new(THREADS)) }
+    }
+
+    async fn on_disk<T: Send + 'static>(
+        &self,
+        name: &str,
+        work: impl FnOnce(&Disk, &str) -> Attempt<T> + Send + 'static,
+    ) -> Attempt<T> {
+        let (disk, name) = (Arc::clone(&self.disk), name.to_owned());
+        let turn = Arc::clone(&self.threads).acquire_owned().await;
+        let done = tokio::task::spawn_blocking(move || {
+            let _turn = turn;
+            work(&disk, &name).map_err(|fault| disk.blame_missing_root(fault))
+        });
+        done.await.map_err(|error| Fault::new(Kind::Refused, error))?
+    }
+}
+
+#[async_trait]
+impl Backend for Folder {
+    fn address(&self, name: &str) -> String {
+        self.disk.root().join(name).display().to_string()
+    }
+
+    async fn list(&self, query: &Query, from: Option<&Marker>) -> Attempt<Page> {
+        // A walk cannot go back, so each marker works once: a repeat fails rather than skips files.
+        let resumed = from.map(|marker| marker.downcast_ref::<Mutex<Option<Walk>>>().and_then(|it| it.lock().take()));
+        let query = query.clone();
+        self.on_disk("", move |disk, _| {
+            let mut walk = match resumed {
+                Some(walk) => walk.ok_or_else(|| Fault::new(Kind::Refused, "the folder is too slow to list"))?,
+                None => Walk::start(disk, query)?,
+            };
+            let mut page = walk.page(disk)?;
+            page.next = (!walk.is_over()).then(|| Arc::new(Mutex::new(Some(walk))) as Marker);
+            Ok(page)
+        })
+        .await
+    }
+
+    async fn stat(&self, name: &str) -> Attempt<Blob> {
+        self.on_disk(name, |disk, name| disk.with_metadata(disk.stat(name)?)).await
+    }
+
+    async fn read(&self, name: &str, offset: u64, pin: Option<&ETag>) -> Attempt<Download> {
+        let condition = pin.cloned().map(Condition::Is).unwrap_or_default();
+        self.on_disk(name, move |disk, name| {
+            let now = chrono::Utc::now();
+            let mut file = std::fs::File::open(disk.path(name)?)?;
+            let properties = file.metadata()?;
+            let version = version_of(&properties)?;
+            condition.check(Some(&version))?;
+            file.seek(SeekFrom::Start(offset))?;
+            let capacity = properties.len().clamp(1, READ_BYTES as u64) as usize;
+            let body = ReaderStream::with_capacity(tokio::fs::File::from_std(file), capacity);
+            Ok(Download { version, now, body: body.err_into().boxed() })
+        })
+        .await
+    }
+
+    async fn put(&self, name: &str, content: &Content, options: &PutOptions) -> Attempt<Version> {
+        let (content, options) = (content.clone(), options.clone());
+        self.on_disk(name, move |disk, name| disk.put(name, &content, &options)).await
+    }
+
+    async fn put_block(&self, name: &str, blocks: &Blocks, data: Bytes) -> Attempt<()> {
+        let blocks = blocks.clone();
+        self.on_disk(name, move |disk, _| disk.put_block(&blocks, &data)).await
+    }
+
+    async fn set_metadata(&self, name: &str, metadata: &Metadata, pin: &ETag) -> Attempt<()> {
+        let (metadata, condition) = (metadata.clone(), Condition::Is(pin.clone()));
+        self.on_disk(name, move |disk, name| {
+            let version = disk.stat(name)?.version;
+            condition.check(Some(&version))?;
+            disk.write_metadata(name, &version.etag, &metadata)
+        })
+        .await
+    }
+
+    async fn delete(&self, name: &str, condition: &Condition) -> Attempt<()> {
+        let condition = condition.clone();
+        self.on_disk(name, move |disk, name| disk.delete(name, &condition)).await
+    }
+
+    async fn sweep(&self) -> Attempt<()> {
+        self.on_disk("", |disk, _| disk.sweep()).await
+    }
+}

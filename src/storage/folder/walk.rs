@@ -1,0 +1,85 @@
+//! Lists a folder a page at a time.
+
+use std::fs::{self, DirEntry, ReadDir};
+use std::io::Read;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use md5::{Digest, Md5};
+
+use super::disk::{Disk, TEMPORARY_PREFIX, present, version_of};
+use crate::storage::{Attempt, Blob, Page, Query};
+
+const PAGE_ITEMS: usize = 1_000;
+/// Hashing can make a page slow, and it must end well inside a request's time limit.
+const PAGE_TIME: Duration = Duration::from_secs(1);
+
+pub(super) struct Walk {
+    query: Query,
+    /// The folders being read, innermost last, each with the prefix of its entries' names.
+    open: Vec<(String, ReadDir)>,
+}
+
+impl Walk {
+    pub fn start(disk: &Disk, query: Query) -> Attempt<Self> {
+        let folder = query.prefix[..query.prefix.rfind('/').map_or(0, |slash| slash + 1)].to_owned();
+        // A missing root is an error; a missing subfolder just has no blobs.
+        fs::metadata(disk.root())?;
+        let entries = present(fs::read_dir(disk.path(&folder)?))?;
+        Ok(Self { query, open: entries.map(|entries| (folder, entries)).into_iter().collect() })
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.open.is_empty()
+    }
+
+    pub fn page(&mut self, disk: &Disk) -> Attempt<Page> {
+        let started = Instant::now();
+        let mut page = Page { blobs: Vec::new(), folders: Vec::new(), next: None, now: chrono::Utc::now() };
+        while page.blobs.len() < PAGE_ITEMS && started.elapsed() < PAGE_TIME {
+            let Some((folder, entries)) = self.open.last_mut() else { break };
+            let Some(entry) = entries.next().transpose()? else {
+                self.open.pop();
+                continue;
+            };
+            let name = format!("{folder}{}", entry.file_name().to_string_lossy());
+            if name.starts_with(&self.query.prefix) && !name.starts_with(TEMPORARY_PREFIX) {
+                let gone = present(self.visit(disk, name, &entry, &mut page))?.is_none();
+                // A file may go while we look. A link to nothing could be a part that we would miss.
+                if gone && entry.path().is_symlink() {
+                    let why = format!("{} is a link to nothing", entry.path().display());
+                    return Err(std::io::Error::other(why).into());
+                }
+            }
+        }
+        Ok(page)
+    }
+
+    fn visit(&mut self, disk: &Disk, name: String, entry: &DirEntry, page: &mut Page) -> Attempt<()> {
+        let path = entry.path();
+        let properties = fs::metadata(&path)?;
+        if properties.is_file() {
+            let blob = Blob::new(name, version_of(&properties)?, properties.len());
+            page.blobs.push(match self.query.md5 {
+                true => Blob { md5: Some(md5_of(&path)?), ..blob },
+                false => disk.with_metadata(blob)?,
+            });
+        } else if properties.is_dir() && !self.query.deep {
+            page.folders.push(name);
+        } else if entry.file_type()?.is_dir() {
+            // Links to folders are not followed: they could loop, or lead a prune elsewhere.
+            self.open.push((format!("{name}/"), fs::read_dir(path)?));
+        }
+        Ok(())
+    }
+}
+
+fn md5_of(path: &Path) -> std::io::Result<[u8; 16]> {
+    let (mut file, mut hash, mut buffer) = (fs::File::open(path)?, Md5::new(), [0; 16 << 10]);
+    loop {
+        match file.read(&mut buffer)? {
+            0 => return Ok(hash.finalize().into()),
+            read => hash.update(&buffer[..read]),
+        }
+    }
+}

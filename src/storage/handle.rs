@@ -1,0 +1,204 @@
+//! A back end with timeouts, retries and errors that name the blob.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::{Stream, TryStreamExt, stream};
+
+use super::azure::{Access, Connector};
+use super::folder::Folder;
+use super::memory::Memory;
+use super::retry::{BRIEF, LONG, limit_for, patiently, within};
+use super::{
+    Attempt, Backend, Blob, Condition, Content, ETag, Error, Fault, Kind, Marker, Metadata, Page, PutOptions, Query,
+    Result, Time, Version, optional,
+};
+use crate::settings::{Account, BlobFolder, Identity, Location};
+
+/// The most that is ever read whole.
+const MAX_DOCUMENT_BYTES: usize = 64 << 20;
+
+/// A folder of blobs: in Azure Blob Storage, on disk or in memory. Clones share it.
+#[derive(Clone)]
+pub struct Storage(pub(super) Arc<dyn Backend>);
+
+/// A small blob, read whole.
+pub(crate) struct Document {
+    pub body: Vec<u8>,
+    pub version: Version,
+    /// The store's own clock.
+    pub now: Time,
+}
+
+/// A whole listing, sorted by name.
+#[derive(Debug, Default)]
+pub(crate) struct Listing {
+    pub blobs: Vec<Blob>,
+    pub folders: Vec<String>,
+    /// The store's own clock when the listing began.
+    pub now: Time,
+}
+
+impl Listing {
+    pub fn find(&self, name: &str) -> Option<&Blob> {
+        let at = self.blobs.binary_search_by(|blob| blob.name.as_str().cmp(name));
+        at.ok().map(|at| &self.blobs[at])
+    }
+}
+
+impl Storage {
+    /// A local folder. It is created by the first write.
+    pub fn folder(path: impl Into<PathBuf>) -> Self {
+        Self::new(Folder::new(path.into()))
+    }
+
+    /// An empty store that lasts as long as its clones do.
+    pub fn memory() -> Self {
+        Self::new(Memory::new(chrono::Utc::now()))
+    }
+
+    /// The blobs under `path` in a container, which is created, private, by the first write.
+    ///
+    /// `account` is a connection string or a blob endpoint. If it holds neither a key nor a SAS, the
+    /// app's managed identity is used on Azure Functions and App Service, and `az login` elsewhere.
+    ///
+    /// # Errors
+    /// If an argument is malformed. No request is made here.
+    pub fn azure(account: &str, container: &str, path: &str) -> Result<Self> {
+        let folder = Account::parse(account, Identity::default())
+            .and_then(|account| BlobFolder::new(account, container, path))
+            .map_err(|why| Error {
+                operation: "use",
+                address: "this storage account".into(),
+                fault: Fault::new(Kind::Refused, why),
+            })?;
+        Self::open(&Location::Blobs(folder), Access::Private, &Connector::default())
+    }
+
+    pub(crate) fn new(backend: impl Backend + 'static) -> Self {
+        Self(Arc::new(backend))
+    }
+
+    pub(crate) fn open(location: &Location, access: Access, connector: &Connector) -> Result<Self> {
+        match location {
+            Location::Folder(path) => Ok(Self::folder(path)),
+            Location::Blobs(folder) => connector.connect(folder, access).map(Self::new).map_err(|fault| Error {
+                operation: "connect to",
+                address: location.to_string(),
+                fault,
+            }),
+        }
+    }
+
+    pub(crate) fn address(&self, name: &str) -> String {
+        self.0.address(name)
+    }
+
+    /// For callers that act between attempts. They bring their own [`patiently`] and [`within`].
+    pub(crate) fn backend(&self) -> &dyn Backend {
+        &*self.0
+    }
+
+    pub(crate) fn error(&self, operation: &'static str, name: &str, fault: Fault) -> Error {
+        Error { operation, address: self.address(name), fault }
+    }
+
+    pub(super) async fn call<T, F>(
+        &self,
+        (operation, name): (&'static str, &str),
+        limit: Duration,
+        mut attempt: impl FnMut() -> F,
+    ) -> Result<T>
+    where
+        F: Future<Output = Attempt<T>>,
+    {
+        let result = patiently(|| within(limit, attempt())).await;
+        result.map_err(|fault| self.error(operation, name, fault))
+    }
+
+    pub(crate) fn pages(&self, query: Query) -> impl Stream<Item = Result<Page>> + Send + use<> {
+        let start: Option<Option<Marker>> = Some(None);
+        stream::try_unfold((self.clone(), query, start), |(storage, query, from)| async move {
+            let Some(from) = from else { return Ok(None) };
+            let list = || storage.0.list(&query, from.as_ref());
+            let page = storage.call(("list", &query.prefix), LONG, list).await?;
+            let next = page.next.clone().map(Some);
+            Ok(Some((page, (storage, query, next))))
+        })
+    }
+
+    pub(crate) async fn list(&self, query: Query) -> Result<Listing> {
+        let mut pages = std::pin::pin!(self.pages(query));
+        let (mut listing, mut began) = (Listing::default(), None);
+        while let Some(page) = pages.try_next().await? {
+            listing.now = *began.get_or_insert(page.now);
+            listing.blobs.extend(page.blobs);
+            listing.folders.extend(page.folders);
+        }
+        listing.blobs.sort_by(|a, b| a.name.cmp(&b.name));
+        listing.folders.sort();
+        listing.folders.dedup();
+        Ok(listing)
+    }
+
+    pub(crate) async fn stat(&self, name: &str) -> Result<Blob> {
+        self.call(("read", name), BRIEF, || self.0.stat(name)).await
+    }
+
+    pub(crate) async fn get(&self, name: &str) -> Result<Document> {
+        let attempt = || async {
+            let mut download = within(BRIEF, self.0.read(name, 0, None)).await?;
+            let mut body = Vec::new();
+            while let Some(chunk) = download.body.try_next().await? {
+                body.extend_from_slice(&chunk);
+                if body.len() > MAX_DOCUMENT_BYTES {
+                    return Err(Fault::new(Kind::Refused, "it is larger than 64 MiB"));
+                }
+            }
+            Ok(Document { body, version: download.version, now: download.now })
+        };
+        self.call(("read", name), LONG, attempt).await
+    }
+
+    /// Writes a blob. If the write is conditional, no rival may write the same `body` and mean something else.
+    pub(crate) async fn put(&self, name: &str, body: impl Into<Bytes>, options: &PutOptions) -> Result<Version> {
+        let body = body.into();
+        let (limit, content) = (limit_for(body.len()), Content::Bytes(body.clone()));
+        let mut attempts = 0;
+        let attempt = || {
+            attempts += 1;
+            self.0.put(name, &content, options)
+        };
+        let result = self.call(("write", name), limit, attempt).await;
+        match result {
+            // An earlier attempt may have landed and lost its reply. Then we collided with ourselves.
+            Err(conflict) if conflict.is_conflict() && attempts > 1 => match optional(self.get(name).await)? {
+                Some(stored) if stored.body == body => Ok(stored.version),
+                _ => Err(conflict),
+            },
+            result => result,
+        }
+    }
+
+    pub(crate) async fn set_metadata(&self, name: &str, metadata: &Metadata, pin: &ETag) -> Result<()> {
+        self.call(("set the metadata of", name), BRIEF, || self.0.set_metadata(name, metadata, pin)).await
+    }
+
+    /// Deletes a blob. One that is already gone is no error.
+    pub(crate) async fn delete(&self, name: &str, condition: &Condition) -> Result<()> {
+        optional(self.call(("delete", name), BRIEF, || self.0.delete(name, condition)).await).map(drop)
+    }
+
+    pub(crate) async fn sweep(&self) -> Result<()> {
+        optional(self.call(("tidy", ""), LONG, || self.0.sweep()).await).map(drop)
+    }
+}
+
+impl fmt::Debug for Storage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Storage").field(&self.address("")).finish()
+    }
+}

@@ -1,0 +1,146 @@
+//! Blobs in memory. No kinder than the service: times count in seconds and listings come in short pages.
+
+use std::collections::BTreeMap;
+use std::ops::Bound;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use chrono::SubsecRound;
+use futures::{StreamExt, stream};
+use md5::{Digest, Md5};
+use parking_lot::Mutex;
+use tokio::time::Instant;
+
+use super::{
+    Attempt, Backend, Blob, Blocks, Condition, Content, Download, ETag, Fault, Kind, Marker, Metadata, Page,
+    PutOptions, Query, Time, Version,
+};
+
+const PAGE_ITEMS: usize = 8;
+
+pub struct Memory {
+    /// The clock is Tokio's, so that a test can pause it.
+    origin: (Time, Instant),
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    blobs: BTreeMap<String, (Blob, Bytes)>,
+    uploads: BTreeMap<uuid::Uuid, Vec<u8>>,
+    writes: u64,
+}
+
+impl Memory {
+    pub fn new(now: Time) -> Self {
+        Self { origin: (now, Instant::now()), state: Mutex::default() }
+    }
+
+    fn now(&self) -> Time {
+        (self.origin.0 + self.origin.1.elapsed()).trunc_subsecs(0)
+    }
+
+    fn next_version(&self, state: &mut State) -> Version {
+        state.writes += 1;
+        Version { etag: ETag::new(&state.writes.to_string()), modified: self.now() }
+    }
+
+    /// Looks at a blob without a request.
+    #[cfg(test)]
+    pub fn peek(&self, name: &str) -> Option<Bytes> {
+        self.state.lock().blobs.get(name).map(|(_, body)| body.clone())
+    }
+}
+
+impl State {
+    fn find(&mut self, name: &str, condition: &Condition) -> Attempt<&mut (Blob, Bytes)> {
+        let found = self.blobs.get_mut(name).ok_or_else(|| Fault::new(Kind::NotFound, "no such blob"))?;
+        condition.check(Some(&found.0.version))?;
+        Ok(found)
+    }
+}
+
+#[async_trait]
+impl Backend for Memory {
+    fn address(&self, name: &str) -> String {
+        format!("memory:{name}")
+    }
+
+    async fn list(&self, query: &Query, from: Option<&Marker>) -> Attempt<Page> {
+        let last_seen = from.and_then(|marker| marker.downcast_ref::<String>());
+        let start = last_seen.map_or(Bound::Included(&query.prefix), Bound::Excluded);
+        let state = self.state.lock();
+        let after = state.blobs.range::<String, _>((start, Bound::Unbounded));
+        let mut page = Page { blobs: Vec::new(), folders: Vec::new(), next: None, now: self.now() };
+        for (name, (blob, _)) in after.take_while(|(name, _)| name.starts_with(&query.prefix)) {
+            match name[query.prefix.len()..].find('/').filter(|_| !query.deep) {
+                Some(slash) => page.folders.push(name[..query.prefix.len() + slash].to_owned()),
+                None => page.blobs.push(blob.clone()),
+            }
+            page.folders.dedup();
+            if page.blobs.len() + page.folders.len() == PAGE_ITEMS {
+                page.next = Some(Arc::new(name.clone()));
+                break;
+            }
+        }
+        Ok(page)
+    }
+
+    async fn stat(&self, name: &str) -> Attempt<Blob> {
+        Ok(self.state.lock().find(name, &Condition::None)?.0.clone())
+    }
+
+    async fn read(&self, name: &str, offset: u64, pin: Option<&ETag>) -> Attempt<Download> {
+        let mut state = self.state.lock();
+        let (blob, body) = state.find(name, &pin.cloned().map(Condition::Is).unwrap_or_default())?;
+        let rest = body.slice(body.len().min(offset as usize)..);
+        Ok(Download { version: blob.version.clone(), now: self.now(), body: stream::iter([Ok(rest)]).boxed() })
+    }
+
+    async fn put(&self, name: &str, content: &Content, options: &PutOptions) -> Attempt<Version> {
+        let mut state = self.state.lock();
+        options.condition.check(state.blobs.get(name).map(|(blob, _)| &blob.version))?;
+        let (body, md5) = match content {
+            Content::Bytes(body) => (body.clone(), Some(Md5::digest(body).into())),
+            Content::Blocks(blocks) => {
+                let body = state.uploads.remove(&blocks.upload);
+                (body.ok_or_else(|| Fault::new(Kind::Refused, "no such upload"))?.into(), None)
+            }
+            Content::CopyOf(_) => return Err(Fault::new(Kind::CannotCopy, "not a blob service")),
+        };
+        let version = self.next_version(&mut state);
+        let blob = Blob {
+            md5,
+            gzip_encoded: options.gzip_encoded,
+            metadata: options.metadata.clone(),
+            ..Blob::new(name, version.clone(), body.len() as u64)
+        };
+        state.blobs.insert(name.to_owned(), (blob, body));
+        Ok(version)
+    }
+
+    async fn put_block(&self, _name: &str, blocks: &Blocks, data: Bytes) -> Attempt<()> {
+        let mut state = self.state.lock();
+        let upload = state.uploads.entry(blocks.upload).or_default();
+        if upload.len() as u64 == blocks.size {
+            upload.extend_from_slice(&data);
+        }
+        Ok(())
+    }
+
+    async fn set_metadata(&self, name: &str, metadata: &Metadata, pin: &ETag) -> Attempt<()> {
+        let mut state = self.state.lock();
+        let version = self.next_version(&mut state);
+        let (blob, _) = state.find(name, &Condition::Is(pin.clone()))?;
+        (blob.metadata, blob.version) = (metadata.clone(), version);
+        Ok(())
+    }
+
+    async fn delete(&self, name: &str, condition: &Condition) -> Attempt<()> {
+        let mut state = self.state.lock();
+        state.find(name, condition)?;
+        state.blobs.remove(name);
+        Ok(())
+    }
+}

@@ -1,0 +1,30 @@
+//! Places to keep a [`DurableCursor`](crate::cursor::DurableCursor): Azure Blob Storage, a local
+//! folder or memory.
+//!
+//! Every request has a time limit, and failures that may pass are retried for a little over a minute.
+
+mod azure;
+mod backend;
+#[cfg(test)]
+mod conformance;
+mod error;
+mod folder;
+mod handle;
+mod memory;
+pub(crate) mod retry;
+mod transfer;
+
+pub use error::Error;
+pub use handle::Storage;
+
+pub(crate) use azure::{Access, Connector};
+pub(crate) use backend::{
+    Attempt, Backend, Blob, Blocks, Condition, Content, CopySource, CopyState, Download, ETag, Marker, Metadata, Page,
+    PutOptions, Query, Time, Version,
+};
+pub(crate) use error::{Fault, Kind, Result, optional};
+pub(crate) use folder::is_file_name;
+pub(crate) use handle::Listing;
+#[cfg(test)]
+pub(crate) use memory::Memory;
+pub(crate) use transfer::Pinned;

@@ -1,0 +1,51 @@
+//! The one retry layer, and the time limits.
+
+use std::time::Duration;
+
+use backon::{ExponentialBuilder, Retryable};
+use tokio::time::{Instant, timeout};
+
+use super::{Attempt, Fault, Kind};
+
+/// No attempt starts later than this. With the longest attempt, an outage fails within two minutes.
+const PATIENCE: Duration = Duration::from_secs(70);
+
+/// The limit for an attempt that moves few bytes: short enough to retry a claim's renewal in time.
+pub const BRIEF: Duration = Duration::from_secs(10);
+/// The limit for any other attempt.
+pub const LONG: Duration = Duration::from_secs(29);
+
+/// The limit for an attempt that sends this many bytes.
+pub fn limit_for(bytes: usize) -> Duration {
+    LONG.min(BRIEF + Duration::from_secs(bytes as u64 >> 16))
+}
+
+pub async fn within<T>(limit: Duration, attempt: impl Future<Output = Attempt<T>>) -> Attempt<T> {
+    let late = |_| Err(Fault::new(Kind::Unanswered, format!("no answer within {} s", limit.as_secs())));
+    timeout(limit, attempt).await.unwrap_or_else(late)
+}
+
+/// Repeats `attempt` with jittered back-off for as long as its failure may pass.
+pub async fn patiently<T, F>(attempt: impl FnMut() -> F) -> Attempt<T>
+where
+    F: Future<Output = Attempt<T>>,
+{
+    let started = Instant::now();
+    let backoff = ExponentialBuilder::new()
+        .with_min_delay(Duration::from_millis(40))
+        .with_max_delay(Duration::from_secs(2))
+        .with_jitter()
+        .without_max_times();
+    let result = attempt
+        .retry(backoff)
+        .when(|fault| fault.is_transient() && started.elapsed() < PATIENCE)
+        .notify(|fault, wait| tracing::trace!("trying again in {wait:?}: {fault}"))
+        .await;
+    result.map_err(|mut fault| {
+        if fault.is_transient() {
+            let seconds = started.elapsed().as_secs();
+            fault.detail += &format!(" (gave up after {seconds} s; the next run carries on)");
+        }
+        fault
+    })
+}

@@ -1,0 +1,53 @@
+//! Log lines, one per event.
+
+use std::io::{self, Write};
+
+use tracing::Level;
+use tracing_subscriber::filter::{Targets, filter_fn};
+use tracing_subscriber::fmt::format::debug_fn;
+use tracing_subscriber::fmt::writer::{BoxMakeWriter, MakeWriterExt};
+use tracing_subscriber::prelude::*;
+
+use super::progress::TERMINAL;
+use crate::text::printable;
+
+pub enum Reader {
+    /// Standard output is for results, so all logs go to standard error.
+    Person,
+    /// The Functions host logs standard error as errors, so only warnings and errors go there.
+    FunctionsHost,
+}
+
+/// Starts logging at the level that `RUST_LOG` asks for, by default `info`.
+pub fn start(reader: Reader) {
+    let asked = std::env::var("RUST_LOG").ok().filter(|it| !it.is_empty()).and_then(|it| it.parse().ok());
+    let levels = asked.unwrap_or_else(|| Targets::new().with_default(Level::INFO));
+    // The storage SDK and the HTTP stack log URLs and headers, secrets included: no level lets them in.
+    let ours = filter_fn(|event| event.target().starts_with(env!("CARGO_CRATE_NAME")));
+    let writer = match reader {
+        Reader::Person => BoxMakeWriter::new(|| AboveProgressBar),
+        Reader::FunctionsHost => BoxMakeWriter::new(io::stderr.with_max_level(Level::WARN).or_else(io::stdout)),
+    };
+    let fields = debug_fn(|out, field, value| {
+        let text = printable(&format!("{value:?}"));
+        match field.name() {
+            "message" => write!(out, "{text}"),
+            name => write!(out, "{name}={text}"),
+        }
+    });
+    let lines =
+        tracing_subscriber::fmt::layer().with_target(false).fmt_fields(fields.delimited(" ")).with_writer(writer);
+    tracing_subscriber::registry().with(levels).with(ours).with(lines).init();
+}
+
+struct AboveProgressBar;
+
+impl Write for AboveProgressBar {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        TERMINAL.suspend(|| io::stderr().write(line))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        io::stderr().flush()
+    }
+}

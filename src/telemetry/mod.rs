@@ -1,0 +1,8 @@
+//! Logs, metrics and progress. None of them can fail the job.
+
+pub mod logs;
+mod metrics;
+mod progress;
+
+pub use metrics::Metrics;
+pub use progress::Progress;

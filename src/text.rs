@@ -1,0 +1,50 @@
+//! Makes other people's text safe to show.
+
+use url::Url;
+
+/// Escapes control characters, so that a blob's name cannot steer a terminal or forge a log line.
+pub fn printable(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for c in text.chars() {
+        if c.is_control() {
+            shown.extend(c.escape_default());
+        } else {
+            shown.push(c);
+        }
+    }
+    shown
+}
+
+/// The URL without the parts that may hold a secret.
+pub fn redacted(url: &Url) -> String {
+    format!("{}{}", url.origin().ascii_serialization(), url.path())
+}
+
+/// Why a request failed, without its URL.
+pub fn request_failure(error: reqwest::Error) -> String {
+    let error = error.without_url();
+    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |e| e.source());
+    causes.last().map(ToString::to_string).unwrap_or_default()
+}
+
+/// "1 part", "2 parts".
+pub fn counted(count: u64, noun: &str) -> String {
+    let plural = if count == 1 { "" } else { "s" };
+    format!("{} {noun}{plural}", indicatif::HumanCount(count))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_spelled_out() {
+        assert_eq!(printable("é\u{1b}[2J\n"), r"é\u{1b}[2J\n");
+    }
+
+    #[test]
+    fn passwords_and_queries_are_dropped() {
+        let url = "https://me:secret@example.org:8443/a/b?sig=secret#secret";
+        assert_eq!(redacted(&url.parse().unwrap()), "https://example.org:8443/a/b");
+    }
+}

@@ -1,6 +1,22 @@
-//! x
+//! Publishes Spark's JSON Lines output as one small JSON file per key.
+//!
+//! Most users want the `report-fanout` command; the README shows how to run it. As a library, this crate
+//! offers the [`cursor`]s with which jobs follow each other, and the [`storage`] to keep them in.
+
+// In layers: each module imports only from those below it.
+pub mod cli;
+mod functions;
+
+mod job;
+
 pub mod cursor;
-mod settings;
+mod reports;
+
 pub mod storage;
+
+mod settings;
 mod telemetry;
+
+#[cfg(test)]
+mod testing;
 mod text;

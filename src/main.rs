@@ -1,1 +1,5 @@
-fn main() {}
+//! The `report-fanout` command.
+
+fn main() -> std::process::ExitCode {
+    report_fanout::cli::main()
+}

@@ -8,6 +8,9 @@ use serde_json::value::RawValue;
 
 use super::Error;
 
+/// Far more than a cursor needs, and little enough to refuse a wrong file or URL at once.
+pub const MAX_BYTES: usize = 64 << 10;
+
 pub fn decode<T: DeserializeOwned>(bytes: &[u8], address: &str) -> Result<T, Error> {
     let invalid = |problem: String| Error::Invalid { address: address.to_owned(), problem };
     let (text, ..) = encoding_rs::UTF_8.decode(bytes);

@@ -49,7 +49,7 @@ impl<T> HttpReadCursor<T> {
             client: OnceCell::new(),
             timeout: Duration::from_secs(10),
             retries: 5,
-            max_bytes: 64 << 10,
+            max_bytes: document::MAX_BYTES,
             value: PhantomData,
         }
     }

@@ -1,0 +1,197 @@
+//! The commands and their flags. The doc comments here are the text of `--help`.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::cursor::{InvalidTimestamp, Timestamp};
+use crate::settings::{self, Values};
+
+const EXAMPLES: &str = "\
+Examples:
+  report-fanout run --source spark-output --work work --destination site/reports
+  report-fanout run --config settings.json --every 5m
+  report-fanout split part-00000.json.gz --destination out --set KeyField=sku
+
+Exit codes: 0 success or nothing to do, 1 failed or blocked, 2 a wrong setting.";
+
+/// Publishes Spark's JSON Lines output as one small JSON file per key.
+#[derive(Parser)]
+#[command(name = "report-fanout", version, after_help = EXAMPLES)]
+pub enum Command {
+    /// Publish the source's data if it is new, or finish what was begun
+    Run(Run),
+    /// Turn one file into reports, with no marker, work area or cursor
+    Split(Split),
+    /// Read or move a cursor
+    #[command(subcommand)]
+    Cursor(CursorCommand),
+    /// Show what the job is doing, or why it is not
+    Status {
+        /// Exit 1 if the published data is older than this, or there is none (for example 36h)
+        #[arg(long, value_name = "DURATION", value_parser = duration)]
+        max_age: Option<Duration>,
+        #[command(flatten)]
+        format: Format,
+        #[command(flatten)]
+        settings: JobFlags,
+    },
+    /// Compare the destination with the published data; exit 1 if a report is missing or differs
+    Verify {
+        #[command(flatten)]
+        format: Format,
+        #[command(flatten)]
+        settings: JobFlags,
+    },
+    /// Be the Azure Functions custom handler, on 127.0.0.1:FUNCTIONS_CUSTOMHANDLER_PORT
+    Serve {
+        #[command(flatten)]
+        settings: JobFlags,
+    },
+    /// Build the function app: a folder for `func start`, and a zip to deploy
+    Package {
+        /// The folder to fill; the zip is DIR.zip
+        #[arg(long, value_name = "DIR")]
+        out: PathBuf,
+        /// The program to put in it [default: this one]
+        #[arg(long, value_name = "FILE")]
+        binary: Option<PathBuf>,
+    },
+}
+
+#[derive(Args)]
+pub struct Run {
+    /// Publish again from the start, whatever the job's own cursor says
+    #[arg(long)]
+    pub force: bool,
+    /// Read and count everything, compare it with the destination, and write nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Keep running, with this pause between passes (for example 5m)
+    #[arg(long, value_name = "DURATION", value_parser = duration, conflicts_with = "force")]
+    pub every: Option<Duration>,
+    #[command(flatten)]
+    pub format: Format,
+    #[command(flatten)]
+    pub settings: JobFlags,
+}
+
+#[derive(Args)]
+pub struct Split {
+    /// JSON Lines, gunzipped if named .gz; `-` is standard input
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub format: Format,
+    #[command(flatten)]
+    pub settings: OutputFlags,
+}
+
+#[derive(Subcommand)]
+pub enum CursorCommand {
+    /// Print the least of the cursors named, or this job's own
+    Get {
+        /// Files or URLs that hold a cursor
+        #[arg(value_name = "FILE or URL")]
+        cursors: Vec<String>,
+        #[command(flatten)]
+        settings: JobFlags,
+    },
+    /// Move a cursor, forward or back. Rewinding this job's own makes it publish again
+    Set {
+        /// A time such as 2024-01-02T03:04:05Z, or `min`
+        #[arg(value_parser = timestamp)]
+        value: Timestamp,
+        /// The file to write [default: this job's own cursor]
+        file: Option<PathBuf>,
+        #[command(flatten)]
+        settings: JobFlags,
+    },
+}
+
+#[derive(Args, Clone, Copy)]
+pub struct Format {
+    /// Print the result as one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Settings (flags beat Configuration__NAME variables, which beat the file)")]
+pub struct JobFlags {
+    /// The folder or container URL with the parts and _SUCCESS
+    #[arg(long, value_name = "DIR or URL")]
+    source: Option<String>,
+    /// A folder or container URL for the job alone: its top level is cleared for each new generation
+    #[arg(long, value_name = "DIR or URL")]
+    work: Option<String>,
+    #[command(flatten)]
+    output: OutputFlags,
+}
+
+#[derive(Args)]
+pub struct OutputFlags {
+    /// The folder or container URL for the reports
+    #[arg(long, value_name = "DIR or URL")]
+    destination: Option<String>,
+    /// JSON with a Configuration section, or a local.settings.json
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Any other setting, such as KeyField=sku or Prune=true (see docs/settings.md)
+    #[arg(long, value_name = "NAME=VALUE", value_parser = pair)]
+    set: Vec<(String, String)>,
+}
+
+impl JobFlags {
+    pub fn values(&self) -> settings::Result<Values> {
+        self.output.values_with(&[("Source", &self.source), ("Work", &self.work)])
+    }
+}
+
+impl OutputFlags {
+    pub fn values(&self) -> settings::Result<Values> {
+        self.values_with(&[])
+    }
+
+    fn values_with(&self, others: &[(&str, &Option<String>)]) -> settings::Result<Values> {
+        let own = [("Destination", &self.destination)];
+        let named = others.iter().chain(&own).filter_map(|(name, value)| Some((name.to_string(), (*value).clone()?)));
+        let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+        let environment = std::env::vars_os().map(|(key, value)| (text(key), text(value)));
+        let values = Values::new(self.set.iter().cloned().chain(named), environment, self.config.as_deref())?;
+        for name in values.unknown_names() {
+            tracing::warn!("there is no setting called {name}, so it is ignored");
+        }
+        Ok(values)
+    }
+}
+
+/// The error is the exit code after help, the version or a complaint has been printed.
+pub fn parse() -> Result<Command, ExitCode> {
+    Command::try_parse().map_err(|error| {
+        // A complaint quotes the argument at fault, and a misplaced URL or connection string may hold a secret.
+        let text = error.render().to_string();
+        let lowercase = text.to_ascii_lowercase();
+        let _ = if ["sig=", "code=", "accountkey="].iter().any(|mark| lowercase.contains(mark)) {
+            writeln!(std::io::stderr(), "error: an argument that may hold a secret is out of place; try --help")
+        } else {
+            error.print()
+        };
+        ExitCode::from(error.exit_code() as u8)
+    })
+}
+
+fn duration(text: &str) -> Result<Duration, &'static str> {
+    humantime::parse_duration(text).ok().filter(|it| !it.is_zero()).ok_or("expected a time such as 30s, 5m or 36h")
+}
+
+fn timestamp(text: &str) -> Result<Timestamp, InvalidTimestamp> {
+    if text.eq_ignore_ascii_case("min") { Ok(Timestamp::MIN) } else { text.parse() }
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
+}

@@ -1,0 +1,65 @@
+//! `cursor get` and `cursor set`.
+
+use std::io::Read;
+use std::path::Path;
+use std::process::ExitCode;
+
+use futures::future::try_join_all;
+
+use super::arguments::{CursorCommand, JobFlags};
+use super::output::{Exit, Failure, print};
+use crate::cursor::{DurableCursor, HttpReadCursor, ReadCursor, ReadWriteCursor, Timestamp, document};
+use crate::job::own_cursor;
+use crate::settings::{self, Settings, is_url};
+use crate::storage::{Access, Connector, Storage};
+
+pub async fn cursor(command: CursorCommand) -> Exit {
+    let value = match command {
+        CursorCommand::Get { cursors, settings } => match try_join_all(cursors.iter().map(load)).await?.iter().min() {
+            Some(least) => *least,
+            None => own(&settings)?.load().await?,
+        },
+        CursorCommand::Set { value, file, settings } => {
+            file.map_or_else(|| own(&settings), |file| in_file(&file))?.save(value).await?;
+            value
+        }
+    };
+    print(value)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn own(flags: &JobFlags) -> Result<DurableCursor, Failure> {
+    let work = Settings::work_only(&flags.values()?)?;
+    Ok(own_cursor(Storage::open(&work, Access::Private, &Connector::default())?))
+}
+
+/// A cursor that the user named must exist.
+async fn load(place: impl AsRef<str>) -> Result<Timestamp, Failure> {
+    let place = place.as_ref();
+    if is_url(place) {
+        let url = url::Url::parse(place).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or_else(|| settings::Error::new("URL", "is not a valid http or https URL"))?;
+        return Ok(HttpReadCursor::new(url).load().await?);
+    }
+    let mut bytes = Vec::new();
+    let read =
+        std::fs::File::open(place).and_then(|file| file.take(document::MAX_BYTES as u64 + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| Failure::of_file(place.as_ref(), error))? > document::MAX_BYTES {
+        return Err(Failure::Other(format!("{place} is not a valid cursor: it is larger than 64 KiB")));
+    }
+    Ok(document::decode(&bytes, place)?)
+}
+
+fn in_file(file: &Path) -> Result<DurableCursor, Failure> {
+    let refuse = |why| Err(settings::Error::new("FILE", why).into());
+    if is_url(&file.to_string_lossy()) {
+        return refuse("must be a local file; to set a job's cursor in blob storage, give its --work instead");
+    }
+    let path = file.canonicalize().or_else(|_| std::path::absolute(file))?;
+    match (path.parent(), path.file_name().and_then(|name| name.to_str())) {
+        (Some(folder), Some(name)) if path.is_file() || !path.exists() => {
+            Ok(DurableCursor::new(Storage::folder(folder), name, Timestamp::MIN))
+        }
+        _ => refuse("is not a regular file"),
+    }
+}

@@ -1,0 +1,34 @@
+//! `status` and `verify`, which write nothing.
+
+use std::time::Duration;
+
+use super::arguments::{Format, JobFlags};
+use super::output::{Exit, Failure, exit_code};
+use crate::job::Job;
+use crate::settings::Settings;
+use crate::storage::Connector;
+use crate::telemetry::{Metrics, Progress};
+
+pub async fn status(flags: &JobFlags, max_age: Option<Duration>, format: Format) -> Exit {
+    let status = open(flags)?.status().await;
+    format.print(&status)?;
+    let Some(max_age) = max_age.filter(|_| status.readable) else { return Ok(exit_code(status.readable)) };
+    match status.published {
+        None => Err(Failure::Other("nothing has been published, and --max-age asks for fresh data".into())),
+        Some(data) if data.age_hours * 3600.0 > max_age.as_secs_f64() => {
+            Err(Failure::Other(format!("the published data is {data}, which is past --max-age")))
+        }
+        Some(_) => Ok(exit_code(true)),
+    }
+}
+
+pub async fn verify(flags: &JobFlags, format: Format) -> Exit {
+    let verification = open(flags)?.verify().await?;
+    format.print(&verification)?;
+    Ok(exit_code(verification.holds()))
+}
+
+fn open(flags: &JobFlags) -> Result<Job, Failure> {
+    let settings = Settings::read(&flags.values()?)?;
+    Ok(Job::open(&settings, &Connector::default(), Metrics::default(), Progress::default())?)
+}

@@ -1,0 +1,44 @@
+//! The command line. Exit 0 is success, 1 a failure or a state that needs a person, and 2 a wrong setting.
+
+mod arguments;
+mod cursor;
+mod inspect;
+mod output;
+mod run;
+mod serve;
+mod signals;
+mod split;
+
+use std::process::ExitCode;
+
+use self::arguments::Command;
+use self::output::{Exit, Failure};
+use crate::telemetry::logs::{self, Reader};
+
+/// Runs the command that the process's arguments name. Call it once, from `main`.
+pub fn main() -> ExitCode {
+    let command = match arguments::parse() {
+        Ok(command) => command,
+        Err(code) => return code,
+    };
+    logs::start(if matches!(command, Command::Serve { .. }) { Reader::FunctionsHost } else { Reader::Person });
+    let exit = tokio::runtime::Runtime::new().map_err(Failure::from).and_then(|runtime| {
+        let exit = runtime.block_on(dispatch(command));
+        // A read of standard input, or of a hung disk, cannot be cancelled.
+        runtime.shutdown_background();
+        exit
+    });
+    exit.unwrap_or_else(Failure::report)
+}
+
+async fn dispatch(command: Command) -> Exit {
+    match command {
+        Command::Run(options) => run::run(&options).await,
+        Command::Split(options) => split::split(&options).await,
+        Command::Cursor(command) => cursor::cursor(command).await,
+        Command::Status { max_age, format, settings } => inspect::status(&settings, max_age, format).await,
+        Command::Verify { format, settings } => inspect::verify(&settings, format).await,
+        Command::Serve { settings } => serve::serve(&settings).await,
+        Command::Package { out, binary } => serve::package(&out, binary),
+    }
+}

@@ -1,0 +1,58 @@
+//! `run`: one pass, or one after another.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+
+use super::arguments::Run;
+use super::output::{Exit, Failure};
+use super::signals;
+use crate::job::{Error, Job, Outcome};
+use crate::settings::{Insights, Settings};
+use crate::storage::Connector;
+use crate::telemetry::{Metrics, Progress};
+
+pub async fn run(options: &Run) -> Exit {
+    let (stop, connector) = (signals::listen()?, Connector::default());
+    match (pass(options, &connector, &stop).await, options.every) {
+        // A service that never had good settings should not look as if it had started.
+        (result @ Err(Failure::Setting(_)), _) | (result, None) => options.format.conclude(result),
+        (result, Some(pause)) => repeat(options, &connector, &stop, pause, result).await,
+    }
+}
+
+async fn repeat(
+    options: &Run,
+    connector: &Connector,
+    stop: &CancellationToken,
+    pause: Duration,
+    mut result: Result<Outcome, Failure>,
+) -> Exit {
+    while !matches!(result, Err(Failure::Job(Error::Stopped))) {
+        if let Err(failure) = options.format.conclude(result) {
+            tracing::error!("{failure}");
+        }
+        if stop.run_until_cancelled(tokio::time::sleep(pause)).await.is_none() {
+            break;
+        }
+        result = pass(options, connector, stop).await;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+async fn pass(options: &Run, connector: &Connector, stop: &CancellationToken) -> Result<Outcome, Failure> {
+    let values = options.settings.values()?;
+    let settings = Settings::read(&values)?;
+    let (metrics, progress) = (Metrics::new(Insights::read(&values)?), Progress::on_terminal());
+    let job = Arc::new(Job::open(&settings, connector, metrics.clone(), progress.clone())?);
+    let result = if options.dry_run {
+        stop.run_until_cancelled(job.dry_run(options.force)).await
+    } else {
+        signals::wind_down(stop, job.run(options.force, stop)).await
+    };
+    progress.clear();
+    metrics.flush().await;
+    Ok(result.unwrap_or(Err(Error::Stopped))?)
+}

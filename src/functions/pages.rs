@@ -1,0 +1,97 @@
+//! The two HTTP functions, whose requests the host forwards as they came.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::Json;
+use axum::extract::State;
+use axum::http::header::{ACCEPT, CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, VARY};
+use axum::http::{HeaderMap, Method, StatusCode, Uri};
+use axum::response::{Html, IntoResponse, Response};
+use indicatif::HumanCount;
+
+use super::Handler;
+use super::envelope::Failure;
+use crate::cursor::{ReadCursor, document};
+use crate::job::{Record, Status, Verdict};
+
+/// The page needs nothing but its own style, so nothing else is allowed to load or run.
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";
+
+pub async fn forwarded(State(handler): State<Arc<Handler>>, method: Method, uri: Uri, headers: HeaderMap) -> Response {
+    // The host matches routes in any letter case.
+    let reply = match (method, uri.path().trim_end_matches('/').to_ascii_lowercase().as_str()) {
+        (Method::GET, "/api/status") => status(&handler, &headers).await,
+        (Method::GET, "/api/cursor") => cursor(&handler).await,
+        _ => Ok(StatusCode::NOT_FOUND.into_response()),
+    };
+    ([(CACHE_CONTROL, "no-store")], reply).into_response()
+}
+
+async fn cursor(handler: &Handler) -> Result<Response, Failure> {
+    let document = handler.job.cursor().load().await.and_then(|value| document::encode(&value));
+    Ok(([(CONTENT_TYPE, "application/json")], document.map_err(Failure::new)?).into_response())
+}
+
+async fn status(handler: &Handler, headers: &HeaderMap) -> Result<Response, Failure> {
+    let status = handler.job.status().await;
+    let code = if status.readable { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    if !status.readable {
+        tracing::error!("{}", status.reason.as_deref().unwrap_or_default());
+    }
+    let accepted = headers.get(ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let body = if accepted.to_ascii_lowercase().contains("text/html") {
+        Html(Page { status: &status }.render().map_err(Failure::new)?).into_response()
+    } else {
+        Json(status).into_response()
+    };
+    Ok((code, [(VARY, "Accept"), (CONTENT_SECURITY_POLICY, POLICY)], body).into_response())
+}
+
+#[derive(Template)]
+#[template(path = "status.html")]
+struct Page<'a> {
+    status: &'a Status,
+}
+
+/// One figure over the recent generations.
+struct Chart {
+    title: &'static str,
+    most: String,
+    columns: Vec<Column>,
+}
+
+struct Column {
+    label: String,
+    percent: f64,
+    published: bool,
+}
+
+impl Page<'_> {
+    fn tone(&self) -> &'static str {
+        match self.status.state {
+            state if state.is_trouble() => "trouble",
+            Verdict::UpToDate | Verdict::Published => "good",
+            _ => "busy",
+        }
+    }
+
+    fn charts(&self) -> [Chart; 3] {
+        let count = |value: f64| HumanCount(value as u64).to_string();
+        [
+            self.chart("Reports", |it| if it.published { it.totals.reports() as f64 } else { 0.0 }, count),
+            self.chart("Rejected lines", |it| it.totals.counts.lines_failed as f64, count),
+            self.chart("Duration", |it| it.seconds, |seconds| format!("{seconds:.1} s")),
+        ]
+    }
+
+    fn chart(&self, title: &'static str, figure: fn(&Record) -> f64, show: fn(f64) -> String) -> Chart {
+        let most = self.status.history.iter().map(figure).fold(0.0, f64::max);
+        let column = |record: &Record| Column {
+            label: format!("{}: {}", Status::short_time(&record.time), show(figure(record))),
+            percent: if most > 0.0 { (figure(record) / most * 100.0).round() } else { 0.0 },
+            published: record.published,
+        };
+        Chart { title, most: show(most), columns: self.status.history.iter().map(column).collect() }
+    }
+}

@@ -1,0 +1,81 @@
+//! The three functions that do the work, each within a time budget.
+
+use std::sync::Arc;
+
+use axum::extract::State;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+
+use super::envelope::{Failure, Invocation, Reply};
+use super::event::{Hint, hint};
+use super::{Budget, Handler};
+use crate::job::{self, Ticket};
+
+type Answer = Result<Reply, Failure>;
+
+enum Errand {
+    /// Look for new data, and work on this blob if it is a part.
+    Advance(Option<String>),
+    Redeem(Ticket),
+}
+
+pub async fn advance_cursor(State(handler): State<Arc<Handler>>, _: Invocation) -> Answer {
+    handler.run(Errand::Advance(None), handler.budget).await
+}
+
+pub async fn blob_created(State(handler): State<Arc<Handler>>, invocation: Invocation) -> Answer {
+    let name = match hint(&invocation, &handler.source) {
+        Some(Hint::Blob(name)) => Some(name),
+        Some(Hint::Folder) => None,
+        Some(Hint::Elsewhere) => return Ok(ignored("the event is not about the source's top level")),
+        None => return Ok(ignored("the event names no blob")),
+    };
+    handler.run(Errand::Advance(name), handler.budget.for_event()).await
+}
+
+pub async fn fan_out_report(State(handler): State<Arc<Handler>>, invocation: Invocation) -> Answer {
+    match invocation.input("message").and_then(|message| Ticket::decode(&message.to_string())) {
+        Some(ticket) => handler.run(Errand::Redeem(ticket), handler.budget).await,
+        None => Ok(ignored("the message is not one of ours")),
+    }
+}
+
+/// A failure would only bring the same call again. If there is work, the next timer finds it.
+fn ignored(why: &str) -> Reply {
+    tracing::info!("ignored: {why}");
+    Reply::default()
+}
+
+impl Handler {
+    async fn run(self: &Arc<Self>, errand: Errand, budget: Budget) -> Answer {
+        // A task of its own, because a caller that hangs up drops this future, and would strand the claim.
+        let stint = self.stints.spawn(Arc::clone(self).stint(errand, budget).in_current_span());
+        let too_late = |_| Failure::new("storage or an upstream cursor did not answer within the function's time");
+        let result = timeout(budget.answer_time(), stint).await.map_err(too_late)?.map_err(Failure::new)?;
+        result.map(Reply).map_err(Failure::new)
+    }
+
+    async fn stint(self: Arc<Self>, errand: Errand, budget: Budget) -> job::Result<Vec<Ticket>> {
+        let stop = self.shutdown.child_token();
+        let result = tokio::select! {
+            result = self.work(errand, &stop) => result,
+            never = stop_after(budget, &stop) => match never {},
+        };
+        self.metrics.flush().await;
+        result
+    }
+
+    async fn work(&self, errand: Errand, stop: &CancellationToken) -> job::Result<Vec<Ticket>> {
+        match errand {
+            Errand::Advance(name) => self.job.advance(name.as_deref(), stop).await,
+            Errand::Redeem(ticket) => self.job.redeem(ticket, stop).await,
+        }
+    }
+}
+
+async fn stop_after(budget: Budget, stop: &CancellationToken) -> std::convert::Infallible {
+    sleep(budget.working_time()).await;
+    stop.cancel();
+    std::future::pending().await
+}

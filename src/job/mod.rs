@@ -1,0 +1,88 @@
+//! The job: find a generation, then stage, check, publish and finish it, with any number of workers.
+//!
+//! `look` reads the facts and `decide` judges them. What is left to do is a list of `task`s, each done under a
+//! `claim` by one of the `steps`. `run` works through them all; `relay` takes one part and hands the rest on.
+//! `docs/guarantees.md` has the argument for why this is safe.
+
+mod claim;
+mod commits;
+mod decide;
+mod dry_run;
+mod error;
+mod generation;
+mod look;
+mod outcome;
+mod relay;
+mod run;
+#[cfg(test)]
+mod simulation;
+mod source;
+mod split;
+mod state;
+mod status;
+mod steps;
+mod stored;
+mod task;
+mod verify;
+mod work;
+
+pub use error::{Error, Result};
+pub use outcome::{Outcome, Verdict};
+pub use relay::Ticket;
+pub use split::split;
+pub use state::Record;
+pub use status::Status;
+pub use work::own_cursor;
+
+use self::source::Source;
+use self::work::WorkArea;
+use crate::cursor::{AggregateCursor, HttpReadCursor, MemoryCursor};
+use crate::reports::Destination;
+use crate::settings::{Output, Rules, Settings, Writing};
+use crate::storage::{Access, Connector, Storage};
+use crate::telemetry::{Metrics, Progress};
+
+/// One worker's view of the job. It keeps nothing between calls but connections and the limiter.
+pub struct Job {
+    source: Source,
+    work: WorkArea,
+    destination: Destination,
+    /// The least of the upstream cursors.
+    back: AggregateCursor,
+    rules: Rules,
+    writing: Writing,
+    metrics: Metrics,
+    progress: Progress,
+}
+
+impl Job {
+    /// Makes no request.
+    pub fn open(settings: &Settings, connector: &Connector, metrics: Metrics, progress: Progress) -> Result<Self> {
+        let Settings { source, work, output, dependency_cursors } = settings;
+        let exposes_work = output.public_access && output.destination.shares_container_with(work);
+        if exposes_work {
+            tracing::warn!("DestinationPublicAccess is ignored, as that container also holds the work area");
+        }
+        let upstream = dependency_cursors.iter().cloned().map(HttpReadCursor::new);
+        Ok(Self {
+            source: Source::new(Storage::open(source, Access::Private, connector)?),
+            work: WorkArea::new(Storage::open(work, Access::Private, connector)?),
+            destination: open_destination(output, output.public_access && !exposes_work, connector)?,
+            back: upstream.fold(AggregateCursor::new(MemoryCursor::max()), AggregateCursor::and),
+            rules: output.rules.clone(),
+            writing: output.writing.clone(),
+            metrics,
+            progress,
+        })
+    }
+
+    /// The job's own cursor.
+    pub fn cursor(&self) -> crate::cursor::DurableCursor {
+        self.work.cursor()
+    }
+}
+
+fn open_destination(output: &Output, public: bool, connector: &Connector) -> Result<Destination> {
+    let access = if public { Access::Public } else { Access::Private };
+    Ok(Destination::new(Storage::open(&output.destination, access, connector)?, &output.writing))
+}

@@ -1,0 +1,70 @@
+//! What a claim lends to the writes made under it.
+
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio::time::Instant;
+
+use crate::storage::{Attempt, Kind, Time};
+
+/// Hands out the claim's expiry, and remembers the latest expiry on a write that may still land.
+#[derive(Default)]
+pub struct Fence {
+    state: Mutex<State>,
+    extended: Notify,
+}
+
+#[derive(Default)]
+struct State {
+    /// The expiry by the store's clock, and a moment by ours that is safely before it.
+    lease: Option<(Time, Instant)>,
+    unsettled_until: Option<Time>,
+}
+
+impl Fence {
+    pub fn extend(&self, expiry: Time, usable_until: Instant) {
+        self.state.lock().lease = Some((expiry, usable_until));
+        self.extended.notify_waiters();
+    }
+
+    pub fn unsettled_until(&self) -> Option<Time> {
+        self.state.lock().unsettled_until
+    }
+
+    /// Returns at the next renewal, which also shows that the claim still holds.
+    pub(super) async fn renewal(&self) {
+        self.extended.notified().await;
+    }
+
+    /// The expiry to put on a write. Waits while renewals are overdue.
+    pub(super) async fn expiry(&self) -> Time {
+        loop {
+            let extended = self.extended.notified();
+            if let Some((expiry, _)) = self.state.lock().lease.filter(|(_, until)| Instant::now() < *until) {
+                return expiry;
+            }
+            extended.await;
+        }
+    }
+
+    /// Runs a write that carries `expiry`. If it gets no clear answer, or is dropped, it is unsettled.
+    pub(super) async fn watch<T>(&self, expiry: Time, write: impl Future<Output = Attempt<T>>) -> Attempt<T> {
+        let mut pending = Pending { fence: self, expiry: Some(expiry) };
+        let result = write.await;
+        pending.expiry.take_if(|_| !result.as_ref().is_err_and(|fault| fault.kind == Kind::Unanswered));
+        result
+    }
+}
+
+struct Pending<'a> {
+    fence: &'a Fence,
+    expiry: Option<Time>,
+}
+
+impl Drop for Pending<'_> {
+    fn drop(&mut self) {
+        if self.expiry.is_some() {
+            let mut state = self.fence.state.lock();
+            state.unsettled_until = state.unsettled_until.max(self.expiry);
+        }
+    }
+}

@@ -1,0 +1,211 @@
+//! Caps the writes of the whole process: how many are in flight, their bytes, and their rate.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use governor::middleware::NoOpMiddleware;
+use governor::state::{InMemoryState, NotKeyed};
+use governor::{Quota, RateLimiter, clock::Clock};
+use parking_lot::Mutex;
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::{Instant, sleep};
+
+const FIRST_WINDOW: f64 = 10.0;
+const LEAST_WINDOW: f64 = 4.0;
+/// Below the 600 connections that a Consumption instance may hold.
+const MOST_WINDOW: f64 = 500.0;
+/// A refusal takes one from the window and a success adds this, so it settles where 3% are refused.
+const CAUTIOUS_STEP: f64 = 0.03;
+/// What the service took before such a pause says little about now.
+const IDLE: Duration = Duration::from_secs(60);
+/// A larger report goes alone.
+const MAX_BYTES: u32 = 64 << 20;
+
+/// How many writes may be in flight. It doubles each round trip until the first refusal.
+#[derive(Clone, Copy)]
+struct Window {
+    size: f64,
+    most: f64,
+    step: f64,
+}
+
+impl Window {
+    fn new(fixed: Option<u32>) -> Self {
+        let fixed = fixed.map(f64::from);
+        Self { size: fixed.unwrap_or(FIRST_WINDOW), most: fixed.unwrap_or(MOST_WINDOW), step: 1.0 }
+    }
+
+    fn adapt(&mut self, refused: bool) {
+        if refused {
+            self.step = CAUTIOUS_STEP;
+        }
+        let change = if refused { -1.0 } else { self.step };
+        self.size = (self.size + change).max(LEAST_WINDOW).min(self.most);
+    }
+}
+
+pub struct Limiter {
+    first: Window,
+    state: Mutex<State>,
+    slots: Semaphore,
+    bytes: Semaphore,
+    /// Behind a lock so that writers queue, and only the first watches the clock.
+    rate: tokio::sync::Mutex<RateLimiter<NotKeyed, InMemoryState, TokioClock, NoOpMiddleware<Duration>>>,
+}
+
+struct State {
+    window: Window,
+    /// Slots that exist, free or taken. Above the window, they are retired as they come back.
+    slots: usize,
+    last_answer: Instant,
+}
+
+/// The right to have one write in flight. It is kept through that write's retries.
+pub struct Permit<'a> {
+    limiter: &'a Limiter,
+    _bytes: Option<SemaphorePermit<'a>>,
+}
+
+impl Limiter {
+    pub fn new(parallelism: Option<u32>, per_second: NonZeroU32) -> Self {
+        let first = Window::new(parallelism);
+        // Timers are coarse, so a high rate needs a burst. It comes out of the rate, to keep the cap exact.
+        let extra = per_second.get() / 100;
+        let steady = NonZeroU32::new(per_second.get() - extra).unwrap_or(per_second);
+        let quota = Quota::per_second(steady).allow_burst(NonZeroU32::new(extra).unwrap_or(NonZeroU32::MIN));
+        Self {
+            first,
+            state: Mutex::new(State { window: first, slots: first.size as usize, last_answer: Instant::now() }),
+            slots: Semaphore::new(first.size as usize),
+            bytes: Semaphore::new(MAX_BYTES as usize),
+            rate: RateLimiter::direct_with_clock(quota, TokioClock(Instant::now())).into(),
+        }
+    }
+
+    pub async fn admit(&self, bytes: usize) -> Permit<'_> {
+        self.change(|state| {
+            if state.last_answer.elapsed() > IDLE {
+                state.window = self.first;
+            }
+        });
+        // Neither semaphore is ever closed.
+        let bytes = self.bytes.acquire_many(bytes.min(MAX_BYTES as usize) as u32).await.ok();
+        self.slots.acquire().await.into_iter().for_each(SemaphorePermit::forget);
+        Permit { limiter: self, _bytes: bytes }
+    }
+
+    fn change(&self, change: impl FnOnce(&mut State)) {
+        let mut state = self.state.lock();
+        change(&mut state);
+        let wanted = state.window.size as usize;
+        if wanted > state.slots {
+            self.slots.add_permits(wanted - state.slots);
+            state.slots = wanted;
+        } else if wanted < state.slots {
+            state.slots -= self.slots.forget_permits(state.slots - wanted);
+        }
+    }
+}
+
+impl Permit<'_> {
+    /// Waits until the rate allows another attempt.
+    pub async fn pace(&self) {
+        let rate = self.limiter.rate.lock().await;
+        while let Err(not_yet) = rate.check() {
+            sleep(not_yet.wait_time_from(rate.clock().now())).await;
+        }
+    }
+
+    /// `refused`: the service was busy, or did not answer.
+    pub fn report(&self, refused: bool) {
+        self.limiter.change(|state| {
+            state.window.adapt(refused);
+            state.last_answer = Instant::now();
+        });
+    }
+}
+
+impl Drop for Permit<'_> {
+    fn drop(&mut self) {
+        self.limiter.change(|state| state.slots -= 1);
+    }
+}
+
+/// Tokio's clock, so that a test can pause it.
+struct TokioClock(Instant);
+
+impl Clock for TokioClock {
+    type Instant = Duration;
+
+    fn now(&self) -> Duration {
+        self.0.elapsed()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::{FutureExt, StreamExt, stream};
+
+    use super::*;
+
+    const UNLIMITED: NonZeroU32 = NonZeroU32::new(10_000_000).unwrap();
+
+    fn take_all(limiter: &Limiter, bytes: usize) -> Vec<Permit<'_>> {
+        std::iter::from_fn(|| tokio::task::unconstrained(limiter.admit(bytes)).now_or_never()).collect()
+    }
+
+    /// Fills the window, answers every write alike, and says how many there were.
+    fn round_trip(limiter: &Limiter, refused: bool) -> usize {
+        take_all(limiter, 1).iter().map(|permit| permit.report(refused)).count()
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn starts_at_ten_doubles_to_the_cap_and_starts_over_after_a_pause() {
+        let limiter = Limiter::new(None, UNLIMITED);
+        assert_eq!([(); 8].map(|()| round_trip(&limiter, false)), [10, 20, 40, 80, 160, 320, 500, 500]);
+        sleep(IDLE * 2).await;
+        assert_eq!(round_trip(&limiter, false), 10);
+    }
+
+    #[tokio::test]
+    async fn a_fixed_cap_is_never_passed_but_yields_to_refusals() {
+        let limiter = Limiter::new(Some(7), UNLIMITED);
+        assert_eq!([false, false, true, false].map(|refused| round_trip(&limiter, refused)), [7, 7, 7, 4]);
+        let single = Limiter::new(Some(1), UNLIMITED);
+        assert_eq!([true, false, false].map(|refused| round_trip(&single, refused)), [1, 1, 1]);
+    }
+
+    #[tokio::test]
+    async fn settles_at_what_the_service_takes() {
+        const CAPACITY: usize = 50;
+        let (limiter, mut stored, mut refused) = (Limiter::new(None, UNLIMITED), 0, 0);
+        for _ in 0..200 {
+            let permits = take_all(&limiter, 1);
+            permits.iter().enumerate().for_each(|(n, permit)| permit.report(n >= CAPACITY));
+            stored += permits.len().min(CAPACITY);
+            refused += permits.len().saturating_sub(CAPACITY);
+        }
+        assert!(stored > 190 * CAPACITY && refused < stored / 20, "{stored} stored, {refused} refused");
+    }
+
+    #[tokio::test]
+    async fn bytes_are_capped_and_a_giant_goes_alone() {
+        let limiter = Limiter::new(None, UNLIMITED);
+        assert_eq!(take_all(&limiter, 16 << 20).len(), 4);
+        assert_eq!(take_all(&limiter, 1 << 30).len(), 1);
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn no_second_holds_more_than_the_rate() {
+        for rate in [1, 250, 3_000] {
+            let limiter = Limiter::new(None, NonZeroU32::new(rate).unwrap());
+            let write = async |_| {
+                limiter.admit(1).await.pace().await;
+                Instant::now()
+            };
+            let times: Vec<_> = stream::iter(0..3 * rate).map(write).buffered(10).collect().await;
+            let spans: Vec<_> = times.windows(rate as usize + 1).map(|it| it[rate as usize] - it[0]).collect();
+            assert!(spans.iter().all(|span| (1.0..1.05).contains(&span.as_secs_f64())), "at {rate} a second");
+        }
+    }
+}

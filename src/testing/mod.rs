@@ -1,0 +1,8 @@
+//! Helpers for the unit tests.
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// The same cases on every run.
+pub fn seeded() -> Config {
+    Config { cases: 2_000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}

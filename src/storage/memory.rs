@@ -51,6 +51,11 @@ impl Memory {
     pub fn peek(&self, name: &str) -> Option<Bytes> {
         self.state.lock().blobs.get(name).map(|(_, body)| body.clone())
     }
+
+    #[cfg(test)]
+    pub fn names(&self) -> Vec<String> {
+        self.state.lock().blobs.keys().cloned().collect()
+    }
 }
 
 impl State {

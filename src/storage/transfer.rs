@@ -23,10 +23,6 @@ pub struct Pinned {
 type Body = BoxStream<'static, Attempt<Bytes>>;
 
 impl Pinned {
-    pub fn address(&self) -> String {
-        self.storage.address(&self.name)
-    }
-
     /// The bytes from `offset` on. A cut read resumes where it stopped.
     pub fn stream(&self, offset: u64) -> BoxStream<'static, Result<Bytes>> {
         let step = |(blob, offset, open): (Self, u64, Mutex<Option<Body>>)| async move {

@@ -1,1 +1,154 @@
+//! The real job on memory stores and a paused clock, with everything that can go wrong drawn from one seed.
+//!
+//! ```text
+//! SEEDS=100000 cargo test --release --lib simulation    # a longer search
+//! SEED=17 cargo test --lib simulation                   # replay one; a failure prints its requests
+//! ```
 
+mod actors;
+mod data;
+mod network;
+mod referee;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+use self::network::{LATEST_WRITE, Process, Weather};
+use self::referee::Referee;
+use super::Verdict;
+use crate::settings::Writing;
+use crate::storage::{Memory, Time};
+
+/// How long the workers get to finish once the faults have stopped.
+const RECOVERY: Duration = Duration::from_secs(300);
+
+struct World {
+    began: Instant,
+    source: Arc<Memory>,
+    work: Arc<Memory>,
+    destination: Arc<Memory>,
+    writing: Writing,
+    weather: Mutex<Weather>,
+    referee: Mutex<Referee>,
+    /// Every request that reached a store, and every mishap.
+    log: Mutex<Vec<String>>,
+}
+
+impl World {
+    fn draw() -> Arc<Self> {
+        let store = |skew| Arc::new(Memory::new(Time::from_timestamp_millis(1_700_000_000_000 + skew).unwrap()));
+        Arc::new(Self {
+            began: Instant::now(),
+            source: store(fastrand::i64(-600_000..600_000)),
+            work: store(0),
+            // Up to the margin that claims allow for.
+            destination: store(fastrand::i64(-4_000..=4_000)),
+            writing: Writing {
+                parallelism: fastrand::choice([None, Some(1), Some(3)]).unwrap(),
+                skip_unchanged: one_in(3),
+                prune: one_in(3),
+                max_prune_percent: 100.0,
+                ..Writing::default()
+            },
+            weather: Mutex::new(Weather::draw()),
+            referee: Mutex::default(),
+            log: Mutex::default(),
+        })
+    }
+
+    fn note(&self, event: std::fmt::Arguments) {
+        self.log.lock().push(format!("{:9.3} {event}", self.began.elapsed().as_secs_f64()));
+    }
+
+    async fn play(self: &Arc<Self>) -> Result<(), String> {
+        let mut workers = actors::hire(self);
+        tokio::join!(actors::upstream(self), actors::operator(self));
+        sleep(some_seconds(60)).await;
+        *self.weather.lock() = Weather::CALM;
+        self.note(format_args!("the faults stop"));
+
+        self.await_recovery(&mut workers).await?;
+        sleep(LATEST_WRITE * 2).await;
+        self.referee.lock().judge_the_end(self)?;
+        let job = Process::start(self).job();
+        let outcome = job.run(false, &CancellationToken::new()).await.map_err(|error| error.to_string())?;
+        let verification = job.verify().await.map_err(|error| error.to_string())?;
+        if outcome.state != Verdict::UpToDate || !verification.holds() {
+            return Err(format!("afterwards: {outcome} {verification}"));
+        }
+        Ok(())
+    }
+
+    /// Waits until the last generation has been finished for a while, and then ends the workers.
+    async fn await_recovery(&self, workers: &mut JoinSet<()>) -> Result<(), String> {
+        let (deadline, mut settled) = (Instant::now() + RECOVERY, 0);
+        while settled < 3 {
+            sleep(Duration::from_secs(5)).await;
+            let referee = self.referee.lock();
+            referee.verdict()?;
+            settled = if referee.is_last_finished(self) { settled + 1 } else { 0 };
+            if let Some(Err(panic)) = workers.try_join_next() {
+                return Err(panic.to_string());
+            } else if settled == 0 && Instant::now() > deadline {
+                return Err("the last generation was never finished".into());
+            }
+        }
+        workers.abort_all();
+        Ok(())
+    }
+}
+
+fn one_in(chances: u32) -> bool {
+    fastrand::u32(..chances) == 0
+}
+
+/// Short times are likelier, since most races are close ones.
+fn some_seconds(most: u64) -> Duration {
+    Duration::from_millis(fastrand::u64(..=most * 1000) >> fastrand::u32(..4))
+}
+
+/// The verdict, and the log.
+fn simulate(seed: u64) -> (Result<(), String>, Vec<String>) {
+    // This is also where the retry layer's jitter comes from.
+    fastrand::seed(seed);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    runtime.block_on(async {
+        let world = World::draw();
+        let verdict = world.play().await;
+        (verdict, std::mem::take(&mut *world.log.lock()))
+    })
+}
+
+#[test]
+fn the_guarantees_hold() {
+    let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect(name));
+    if let Some(seed) = number("SEED") {
+        let (verdict, log) = simulate(seed);
+        println!("{}", log.join("\n"));
+        return verdict.unwrap();
+    }
+    let (seeds, threads) = (number("SEEDS").unwrap_or(500), std::thread::available_parallelism().unwrap().get());
+    let first_failure = |first: usize| {
+        let mut own = (first as u64..seeds).step_by(threads);
+        own.find_map(|seed| Some((seed, simulate(seed).0.err()?)))
+    };
+    let failure = std::thread::scope(|scope| {
+        let searches: Vec<_> = (0..threads).map(|first| scope.spawn(move || first_failure(first))).collect();
+        searches.into_iter().filter_map(|search| search.join().unwrap()).min()
+    });
+    if let Some((seed, why)) = failure {
+        panic!("{why}\nreplay it: SEED={seed} cargo test --lib simulation");
+    }
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    let logs = [1, 2, 3, 4, 5].map(|seed| (simulate(seed).1, simulate(seed).1));
+    assert!(logs.iter().all(|(first, again)| first == again));
+    assert_ne!(logs[0], logs[1]);
+}

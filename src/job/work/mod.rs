@@ -19,8 +19,8 @@ use super::{Error, Result, stored};
 use crate::cursor::{DurableCursor, Timestamp};
 use crate::storage::{Blob, Condition, ETag, Listing, PutOptions, Query, Storage, Time, Version, optional};
 
-const STATE: &str = "_state/job.json";
-const CURSOR: &str = "_state/cursor.json";
+pub const STATE: &str = "_state/job.json";
+pub const CURSOR: &str = "_state/cursor.json";
 /// How many small requests are made at once.
 pub const AT_ONCE: usize = 16;
 

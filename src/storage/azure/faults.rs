@@ -61,7 +61,7 @@ impl Refusal {
     }
 }
 
-fn cause<'a, T: std::error::Error + 'static>(error: &'a azure_core::Error) -> Option<&'a T> {
+fn cause<T: std::error::Error + 'static>(error: &azure_core::Error) -> Option<&T> {
     let causes = std::iter::successors(error.get_ref().map(|e| e as &dyn std::error::Error), |e| e.source());
     causes.into_iter().find_map(|cause| cause.downcast_ref())
 }

@@ -1,0 +1,219 @@
+//! What lies between a worker and the stores. At any request it may kill, freeze, delay, refuse or lose.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+use super::data::Origin;
+use super::{World, one_in, some_seconds};
+use crate::cursor::{AggregateCursor, MemoryCursor};
+use crate::job::{Job, Source, WorkArea};
+use crate::reports::Destination;
+use crate::settings::Rules;
+use crate::storage::*;
+
+/// Far longer than a claim lasts.
+pub const LATEST_WRITE: Duration = Duration::from_secs(120);
+
+/// Each mishap befalls one request in so many, or none if that is 0.
+#[derive(Clone, Copy)]
+pub struct Weather {
+    latency_ms: u64,
+    kill: u32,
+    freeze: u32,
+    linger: u32,
+    fault: u32,
+    refusal: u32,
+}
+
+impl Weather {
+    pub const CALM: Self = Self { latency_ms: 50, kill: 0, freeze: 0, linger: 0, fault: 0, refusal: 0 };
+
+    pub fn draw() -> Self {
+        let any = |choices: [u32; 3]| fastrand::choice(choices).unwrap();
+        Self {
+            latency_ms: any([10, 100, 500]).into(),
+            kill: any([0, 60, 300]),
+            freeze: any([0, 60, 300]),
+            linger: any([0, 20, 100]),
+            fault: any([0, 8, 50]),
+            refusal: any([0, 0, 200]),
+        }
+    }
+
+    pub fn is_calm(&self) -> bool {
+        [self.kill, self.freeze, self.linger, self.fault, self.refusal] == [0; 5]
+    }
+}
+
+fn befalls(chances: u32) -> bool {
+    chances > 0 && one_in(chances)
+}
+
+pub struct Process {
+    world: Arc<World>,
+    id: u32,
+    pub killed: CancellationToken,
+    /// Until then its requests stay on their way, and no reply reaches it.
+    thaws: Mutex<Instant>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Store {
+    Source,
+    Work,
+    Destination,
+}
+
+impl Process {
+    pub fn start(world: &Arc<World>) -> Arc<Self> {
+        let (killed, thaws) = (CancellationToken::new(), Mutex::new(Instant::now()));
+        Arc::new(Self { world: Arc::clone(world), id: fastrand::u32(..), killed, thaws })
+    }
+
+    pub fn job(self: &Arc<Self>) -> Arc<Job> {
+        let reach = |store| Storage::new(Link { process: Arc::clone(self), store });
+        Arc::new(Job {
+            source: Source::new(reach(Store::Source)),
+            work: WorkArea::new(reach(Store::Work)),
+            destination: Destination::new(reach(Store::Destination), &self.world.writing),
+            back: AggregateCursor::new(MemoryCursor::max()),
+            rules: Rules::default(),
+            writing: self.world.writing.clone(),
+            metrics: Default::default(),
+            progress: Default::default(),
+        })
+    }
+
+    pub fn note(&self, event: std::fmt::Arguments) {
+        self.world.note(format_args!("{:08x} {event}", self.id));
+    }
+
+    /// Called before and after each request.
+    async fn tempt_fate(&self, weather: Weather) {
+        if befalls(weather.kill * 2) {
+            self.note(format_args!("is killed"));
+            self.killed.cancel();
+        } else if befalls(weather.freeze * 2) {
+            self.note(format_args!("freezes"));
+            *self.thaws.lock() = Instant::now() + some_seconds(LATEST_WRITE.as_secs());
+        }
+        if self.killed.is_cancelled() {
+            std::future::pending::<()>().await;
+        }
+    }
+}
+
+struct Link {
+    process: Arc<Process>,
+    store: Store,
+}
+
+impl Link {
+    async fn send<T, F>(&self, what: String, origin: Option<Origin>, apply: impl FnOnce(Arc<Memory>) -> F) -> Attempt<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Attempt<T>> + Send + 'static,
+    {
+        let (process, world, store) = (Arc::clone(&self.process), &self.process.world, self.store);
+        let weather = *world.weather.lock();
+        process.tempt_fate(weather).await;
+        let latency = || Duration::from_millis(fastrand::u64(1..=weather.latency_ms));
+        let lingering = if befalls(weather.linger) { some_seconds(LATEST_WRITE.as_secs()) } else { Duration::ZERO };
+        let arrives = Instant::now() + latency() + lingering;
+        if befalls(weather.fault * 2) {
+            sleep(latency()).await;
+            return Err(Fault::new(fastrand::choice([Kind::Busy, Kind::Unanswered]).unwrap(), "turned away"));
+        } else if befalls(weather.refusal) {
+            return Err(Fault::new(Kind::Refused, "forbidden"));
+        }
+        if let Some(origin) = origin {
+            world.referee.lock().see_writer(world, origin, process.id);
+        }
+
+        let memory = match store {
+            Store::Source => &world.source,
+            Store::Work => &world.work,
+            Store::Destination => &world.destination,
+        };
+        let request = apply(Arc::clone(memory));
+        // Once sent, a request arrives whatever becomes of its sender.
+        let on_its_way = tokio::spawn(async move {
+            let thaws = *process.thaws.lock();
+            sleep_until(arrives.max(thaws)).await;
+            let result = request.await;
+            process.note(format_args!("{store:?} {what}: {:?}", result.as_ref().map(drop).map_err(|it| it.kind)));
+            result
+        });
+        let result = on_its_way.await.unwrap();
+
+        self.process.tempt_fate(weather).await;
+        let thaws = *self.process.thaws.lock();
+        sleep_until(thaws.max(Instant::now() + latency())).await;
+        if befalls(weather.fault * 2) { Err(Fault::new(Kind::Unanswered, "the reply was lost")) } else { result }
+    }
+}
+
+#[async_trait]
+impl Backend for Link {
+    fn address(&self, name: &str) -> String {
+        format!("{:?}/{name}", self.store)
+    }
+
+    async fn list(&self, query: &Query, from: Option<&Marker>) -> Attempt<Page> {
+        let (what, query, from) = (format!("list {}", query.prefix), query.clone(), from.cloned());
+        self.send(what, None, async move |it| it.list(&query, from.as_ref()).await).await
+    }
+
+    async fn stat(&self, name: &str) -> Attempt<Blob> {
+        let name = name.to_owned();
+        self.send(format!("stat {name}"), None, async move |it| it.stat(&name).await).await
+    }
+
+    async fn read(&self, name: &str, offset: u64, pin: Option<&ETag>) -> Attempt<Download> {
+        let (what, name, pin) = (format!("read {name}"), name.to_owned(), pin.cloned());
+        let download = self.send(what, None, async move |it| it.read(&name, offset, pin.as_ref()).await).await?;
+        if !befalls(self.process.world.weather.lock().fault) {
+            return Ok(download);
+        }
+        let some = download.body.map_ok(|whole| whole.slice(..whole.len().min(fastrand::usize(1..200))));
+        let cut = stream::iter([Err(Fault::new(Kind::Unanswered, "the connection was cut"))]);
+        Ok(Download { body: some.chain(cut).boxed(), ..download })
+    }
+
+    async fn put(&self, name: &str, content: &Content, options: &PutOptions) -> Attempt<Version> {
+        let Content::Bytes(body) = content.clone() else { unreachable!("the parts are small") };
+        let (world, store, name, options) = (self.process.world.clone(), self.store, name.to_owned(), options.clone());
+        let (origin, sender) = (Origin::of(&body).filter(|_| store == Store::Destination), self.process.id);
+        self.send(format!("put {name}"), origin, async move |it| {
+            let before = it.peek(&name);
+            let version = it.put(&name, &Content::Bytes(body.clone()), &options).await?;
+            match store {
+                Store::Destination => world.referee.lock().see_report(&world, &name, before, &body),
+                _ => world.referee.lock().see_bookkeeping(&world, sender, &name, before, &body),
+            }
+            Ok(version)
+        })
+        .await
+    }
+
+    async fn put_block(&self, _: &str, _: &Blocks, _: Bytes) -> Attempt<()> {
+        unreachable!("the parts are small")
+    }
+
+    async fn set_metadata(&self, name: &str, metadata: &Metadata, pin: &ETag) -> Attempt<()> {
+        let (name, metadata, pin) = (name.to_owned(), metadata.clone(), pin.clone());
+        self.send(format!("label {name}"), None, async move |it| it.set_metadata(&name, &metadata, &pin).await).await
+    }
+
+    async fn delete(&self, name: &str, condition: &Condition) -> Attempt<()> {
+        let (name, condition) = (name.to_owned(), condition.clone());
+        self.send(format!("delete {name}"), None, async move |it| it.delete(&name, &condition).await).await
+    }
+}

@@ -11,7 +11,7 @@ use std::num::NonZeroU32;
 
 use url::Url;
 
-pub use account::{Account, Credential, Identity, is_loopback, is_url};
+pub use account::{Account, Credential, Identity, Secret, is_loopback, is_url};
 pub use location::{BlobFolder, Location, STATE_FOLDER};
 pub use rules::{KeyCase, NameTemplate, Rules};
 pub use values::Values;

@@ -11,6 +11,7 @@ use azure_storage_blobs::prelude::ClientBuilder;
 use parking_lot::Mutex;
 
 use super::identity::Tokens;
+use super::put_blob::{Authorization, PutBlob};
 use super::transport::Transport;
 use super::{Access, Azure};
 use crate::settings::{BlobFolder, Credential, Identity};
@@ -31,26 +32,41 @@ impl Connector {
             Entry::Vacant(slot) => Arc::clone(slot.insert(Arc::new(Transport::new(account.loopback)?))),
         };
         // Retries are `storage::retry`'s job alone.
-        let options = ClientOptions::new(TransportOptions::new(transport)).retry(RetryOptions::none());
-        let credentials = self.credentials(&account.credential)?;
+        let options =
+            ClientOptions::new(TransportOptions::new(Arc::clone(&transport) as _)).retry(RetryOptions::none());
+        let (credentials, authorization) = self.credentials(&account.credential)?;
         let location = CloudLocation::Custom { account: String::new(), uri: account.endpoint.clone() };
         let container = ClientBuilder::with_location(location, credentials.clone())
             .client_options(options.clone())
             .container_client(&folder.container);
         let pipeline = new_pipeline_from_options(options, credentials);
-        Ok(Azure { folder: folder.clone(), access, container, pipeline })
+        Ok(Azure {
+            folder: folder.clone(),
+            access,
+            container,
+            pipeline,
+            put_blob: PutBlob { transport, authorization },
+        })
     }
 
-    fn credentials(&self, credential: &Credential) -> Attempt<StorageCredentials> {
-        match credential {
-            Credential::Key { account, key } => Ok(StorageCredentials::access_key(account, key.expose().to_owned())),
-            Credential::Sas(sas) => StorageCredentials::sas_token(sas.expose())
-                .map_err(|_| Fault::new(Kind::Refused, "the shared access signature is malformed")),
+    /// One credential, in the SDK's form and in our own.
+    fn credentials(&self, credential: &Credential) -> Attempt<(StorageCredentials, Authorization)> {
+        Ok(match credential {
+            Credential::Key { account, key } => {
+                (StorageCredentials::access_key(account, key.expose().to_owned()), Authorization::key(account, key)?)
+            }
+            Credential::Sas(sas) => {
+                let malformed = |_| Fault::new(Kind::Refused, "the shared access signature is malformed");
+                (StorageCredentials::sas_token(sas.expose()).map_err(malformed)?, Authorization::Sas(sas.clone()))
+            }
             Credential::Identity(identity) => {
                 let mut known = self.tokens.lock();
                 let tokens = known.entry(identity.clone()).or_insert_with(|| Arc::new(Tokens::new(identity)));
-                Ok(StorageCredentials::token_credential(Arc::clone(tokens) as _))
+                (
+                    StorageCredentials::token_credential(Arc::clone(tokens) as _),
+                    Authorization::Token(Arc::clone(tokens)),
+                )
             }
-        }
+        })
     }
 }

@@ -1,11 +1,12 @@
 //! Azure Blob Storage. The storage SDK is used in this folder and nowhere else.
 //!
-//! Writes use the SDK's operations. Reads use only its signing, because its models insist on
+//! Writes use the SDK's operations, but for `put_blob`. Reads use only its signing, because its models insist on
 //! properties that the service may omit, trim spaces from names, and cannot fetch an empty blob.
 
 mod connector;
 mod faults;
 mod identity;
+mod put_blob;
 mod replies;
 #[cfg(test)]
 mod tests;
@@ -22,6 +23,7 @@ use url::Url;
 
 pub use self::connector::Connector;
 use self::faults::{PUBLIC_ACCESS_FORBIDDEN, Refusal};
+use self::put_blob::PutBlob;
 use super::{
     Attempt, Backend, Blob, Blocks, Condition, Content, CopySource, Download, ETag, Fault, Kind, Marker, Metadata,
     Page, PutOptions, Query, Time, Version,
@@ -41,6 +43,7 @@ pub struct Azure {
     access: Access,
     container: ContainerClient,
     pipeline: Pipeline,
+    put_blob: PutBlob,
 }
 
 impl Azure {
@@ -167,8 +170,8 @@ impl Backend for Azure {
         let blob = self.blob(name);
         let (etag, modified) = match content {
             Content::Bytes(body) => {
-                let put = || blob.put_block_blob(body.clone()).context(with(put_headers(options))).into_future();
-                self.write(put).await.map(|reply| (reply.etag, reply.last_modified))?
+                let headers = put_headers(options);
+                return self.write(|| async { self.put_blob.send(blob.url()?, &headers, body.clone()).await }).await?;
             }
             Content::Blocks(blocks) => {
                 let ids = (0..blocks.count).map(|index| BlobBlockType::new_latest(block_id(blocks, index)));

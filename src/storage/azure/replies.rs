@@ -40,7 +40,7 @@ pub fn blob(name: &str, headers: &Headers) -> Attempt<Blob> {
 }
 
 /// Headers and listings name these properties alike, but for letter case.
-fn version_from<'a>(property: impl Fn(&'static str) -> Option<&'a str>) -> Attempt<Version> {
+pub fn version_from<'a>(property: impl Fn(&'static str) -> Option<&'a str>) -> Attempt<Version> {
     Ok(Version {
         etag: ETag::new(property("etag").ok_or_else(|| malformed("ETag"))?),
         modified: time(property("last-modified"), "Last-Modified")?,

@@ -6,7 +6,9 @@ use async_trait::async_trait;
 use azure_core::error::{Error, ErrorKind};
 use azure_core::headers::Headers;
 use azure_core::{Body, HttpClient, Request, Response, StatusCode};
+use bytes::Bytes;
 use futures::TryStreamExt;
+use reqwest::{Method, Url};
 
 use super::faults::Refusal;
 use crate::storage::retry::BRIEF;
@@ -32,6 +34,25 @@ impl Transport {
         }
         client.build().map(Self).map_err(|error| Fault::new(Kind::Refused, request_failure(error)))
     }
+
+    /// Any reply but a success is an error that holds a [`Refusal`].
+    pub async fn send<'a>(
+        &self,
+        method: Method,
+        url: Url,
+        headers: impl IntoIterator<Item = (&'a str, &'a str)>,
+        body: Bytes,
+    ) -> azure_core::Result<reqwest::Response> {
+        let mut request = self.0.request(method, url).body(body);
+        for (name, value) in headers {
+            request = request.header(name, value);
+        }
+        let reply = request.send().await.map_err(broken)?;
+        if !reply.status().is_success() {
+            return Err(Error::new(ErrorKind::Other, Refusal::read(reply).await));
+        }
+        Ok(reply)
+    }
 }
 
 fn broken(error: reqwest::Error) -> Error {
@@ -45,15 +66,8 @@ impl HttpClient for Transport {
         let unsupported = || Error::message(ErrorKind::Other, "unsupported request or reply");
         let Body::Bytes(body) = request.body() else { return Err(unsupported()) };
         let method = request.method().as_ref().parse().map_err(|_| unsupported())?;
-        let mut outgoing = self.0.request(method, request.url().clone()).body(body.clone());
-        for (name, value) in request.headers().iter() {
-            outgoing = outgoing.header(name.as_str(), value.as_str());
-        }
-
-        let reply = outgoing.send().await.map_err(broken)?;
-        if !reply.status().is_success() {
-            return Err(Error::new(ErrorKind::Other, Refusal::read(reply).await));
-        }
+        let headers: Vec<_> = request.headers().iter().map(|(name, value)| (name.as_str(), value.as_str())).collect();
+        let reply = self.send(method, request.url().clone(), headers, body.clone()).await?;
         let status = StatusCode::try_from(reply.status().as_u16()).map_err(|_| unsupported())?;
         let mut headers = Headers::new();
         for (name, value) in reply.headers() {

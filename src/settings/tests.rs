@@ -1,1 +1,197 @@
+use super::*;
 
+const KEY: &str = "a2V5";
+const FOLDERS: [(&str, &str); 3] = [("Source", "/data/in"), ("Work", "/data/work"), ("Destination", "/data/out")];
+
+fn owned(pairs: &[(&str, &str)]) -> Vec<(String, String)> {
+    pairs.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect()
+}
+
+fn values(flags: &[(&str, &str)], environment: &[(&str, &str)], file: &[u8]) -> Result<Values> {
+    let path = tempfile::NamedTempFile::new().unwrap().into_temp_path();
+    std::fs::write(&path, file).unwrap();
+    Values::new(owned(flags), owned(environment), Some(&path))
+}
+
+/// Three folders, and then `changes`.
+fn read(changes: &[(&str, &str)]) -> Result<Settings> {
+    Settings::read(&values(&[&FOLDERS, changes].concat(), &[], b"{}")?)
+}
+
+fn blobs(location: &Location) -> &BlobFolder {
+    let Location::Blobs(folder) = location else { panic!("{location} is a folder") };
+    folder
+}
+
+#[test]
+fn flags_beat_the_environment_which_beats_the_file_in_any_case() {
+    let file = br#"{"configuration":{"KEYFIELD":"file","CacheControl":"file","MaxLineBytes":7,"Typo":1}}"#;
+    let environment = [("CONFIGURATION__keyfield", "environment"), ("Configuration__CacheControl", "environment")];
+    let values = values(&[&FOLDERS[..], &[("keyField", "flag")]].concat(), &environment, file).unwrap();
+    let Output { rules, writing, .. } = Settings::read(&values).unwrap().output;
+    assert_eq!(rules.key_field, "flag");
+    assert_eq!(writing.cache_control.unwrap(), "environment");
+    assert_eq!(rules.max_line_bytes, 7);
+    assert_eq!(values.unknown_names(), ["Typo"]);
+}
+
+#[test]
+fn the_originals_file_is_read_however_it_was_saved() {
+    let text = r#"{
+        // As deployed.
+        "Configuration": {
+            "StorageAccount": "BlobEndPoint=https://stats.blob.core.windows.net/",
+            "SourceContainerName": "hadoop", "SourcePath": "/out/", "DetailedReportDirectoryName": "detail",
+            "WorkContainerName": "work", "WorkPath": "", "DestinationContainerName": "site", "DestinationPath": "a/b/",
+        },
+        "Storage_UseManagedIdentity": true, "ManagedIdentityClientId": "client"
+    }"#;
+    let marked = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    for file in [text.into(), marked.clone().into_bytes(), marked.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
+        let settings = Settings::read(&values(&[], &[], &file).unwrap()).unwrap();
+        let places = [&settings.source, &settings.work, &settings.output.destination].map(Location::to_string);
+        assert_eq!(
+            places,
+            ["hadoop/out/detail/", "work/", "site/a/b/"].map(|it| format!("https://stats.blob.core.windows.net/{it}"))
+        );
+        let identity = Identity { managed: true, client_id: Some("client".into()) };
+        assert_eq!(blobs(&settings.work).account.credential, Credential::Identity(identity));
+    }
+}
+
+#[test]
+fn the_sample_settings_are_complete_and_known() {
+    let values = values(&[], &[], include_bytes!("../../local.settings.sample.json")).unwrap();
+    let settings = Settings::read(&values).unwrap();
+    assert_eq!(settings.source.to_string(), "http://127.0.0.1:10000/devstoreaccount1/source/reports/");
+    assert!(settings.output.public_access && values.unknown_names().is_empty());
+}
+
+#[test]
+fn the_manual_describes_every_setting() {
+    let manual = include_str!("../../docs/settings.md");
+    assert_eq!(NAMES.iter().find(|name| !manual.contains(&format!("`{name}`"))), None);
+}
+
+#[test]
+fn a_wrong_value_is_refused_by_name() {
+    for (name, value) in [
+        ("ReportWriteDegreeOfParallelism", "0"),
+        ("MaxWritesPerSecond", "fast"),
+        ("MaxLineBytes", "-1"),
+        ("MaxRejectedPercent", "NaN"),
+        ("MaxPrunePercent", "101"),
+        ("Prune", "yes"),
+        ("KeyCase", "upper"),
+        ("KeyField", "#{Deployment.Field}"),
+        ("CacheControl", "a\r\nSet-Cookie: b"),
+        ("NameTemplate", "same.json"),
+        ("NameTemplate", "../{id}.json"),
+        ("NameTemplate", "/{id}.json"),
+        ("NameTemplate", "{id}{id}"),
+        ("DependencyCursorUrls", "cursor.json"),
+        ("Work", "$$Work-Url$$"),
+        ("Work", "@Microsoft.KeyVault(SecretUri=https://example.org/a)"),
+        ("Source", "abfss://container@account.dfs.core.windows.net/a"),
+        ("Destination", "http://example.org/container"),
+        ("Destination", "https://example.org/Not_A_Container"),
+    ] {
+        let message = read(&[(name, value)]).map(drop).expect_err(value).to_string();
+        assert!(message.starts_with(&format!("{name}: ")), "{value}: {message}");
+    }
+}
+
+#[test]
+fn upstream_cursors_come_in_any_form_of_list() {
+    let (a, b, name) = ("https://example.org/a", "https://example.org/b", "Configuration__DependencyCursorUrls");
+    let (joined, array) = (format!("{a}, {b},"), format!(r#"["{a}","{b}"]"#));
+    let (first, second) = (format!("{name}__0"), format!("{name}__1"));
+    let file = format!(r#"{{"Configuration":{{"DependencyCursorUrls":{array}}}}}"#);
+    for environment in [&[(name, &*joined)][..], &[(name, &*array)], &[(&*first, a), (&*second, b)], &[]] {
+        let settings = Settings::read(&values(&FOLDERS, environment, file.as_bytes()).unwrap()).unwrap();
+        assert_eq!(settings.dependency_cursors.iter().map(Url::as_str).collect::<Vec<_>>(), [a, b]);
+    }
+}
+
+#[test]
+fn every_form_of_account_gives_its_endpoint_and_hides_its_secret() {
+    let public = "https://a.blob.core.windows.net";
+    for (text, endpoint, kind) in [
+        (format!("DefaultEndpointsProtocol=https;AccountName=a;AccountKey={KEY};"), public, "Key"),
+        (format!("accountname=a; accountkey={KEY}; EndpointSuffix=example.org"), "https://a.blob.example.org", "Key"),
+        (format!("BlobEndpoint={public}/;SharedAccessSignature=?sv=1&sig={KEY}"), public, "Sas"),
+        (format!("BlobEndpoint={public};SharedAccessSignature=sv=1&sig={KEY}"), public, "Sas"),
+        (format!("{public}/?sv=1&sig={KEY}"), public, "Sas"),
+        ("https://a.dfs.core.windows.net".into(), public, "Identity"),
+    ] {
+        let account = Account::parse(&text, Identity::default()).unwrap();
+        let shown = format!("{:?}", account.credential);
+        assert!(account.endpoint == endpoint && shown.starts_with(kind) && !shown.contains(KEY), "{text}");
+    }
+}
+
+#[test]
+fn the_hosts_identity_connection_is_the_default_account() {
+    let environment = [
+        ("AzureWebJobsStorage__accountName", "host"),
+        ("AzureWebJobsStorage__credential", "managedidentity"),
+        ("AzureWebJobsStorage__clientId", "client"),
+    ];
+    let work = Settings::work_only(&values(&[("WorkContainerName", "work")], &environment, b"{}").unwrap()).unwrap();
+    assert_eq!(work.to_string(), "https://host.blob.core.windows.net/work/");
+    let identity = Identity { managed: true, client_id: Some("client".into()) };
+    assert_eq!(blobs(&work).account.credential, Credential::Identity(identity));
+}
+
+#[test]
+fn an_accounts_key_is_sent_to_no_other_account() {
+    let settings = read(&[
+        ("StorageAccount", &format!("AccountName=ours;AccountKey={KEY}")),
+        ("Source", "https://theirs.blob.core.windows.net/data"),
+        ("Work", "https://ours.blob.core.windows.net/work/a%20b"),
+    ]);
+    let Settings { source, work, .. } = settings.unwrap();
+    assert!(matches!(blobs(&source).account.credential, Credential::Identity(_)));
+    assert!(matches!(blobs(&work).account.credential, Credential::Key { .. }));
+    assert_eq!(blobs(&work).prefix, "a b/");
+}
+
+#[test]
+fn locations_that_could_overwrite_each_other_are_refused() {
+    let container = "https://a.blob.core.windows.net/data";
+    for (changes, blamed) in [
+        (&[("Work", "/data/x/../in/")][..], "Source and Work"),
+        (&[("Source", "/data/work/_state/in")], "Source and Work"),
+        (&[("Destination", "/data/in")], "Source and Destination"),
+        (&[("Destination", "/data/work/out")], "Work and Destination"),
+        (&[("Work", "/data/out/work")], "Work and Destination"),
+        (&[("Work", container), ("Destination", &format!("{container}/out"))], "Work and Destination"),
+        (&[("Source", "/data/out/in"), ("NameTemplate", "{id}/part.json")], "NameTemplate"),
+    ] {
+        assert_eq!(read(changes).map(drop).unwrap_err().name, blamed, "{changes:?}");
+    }
+    read(&[("Source", "/data/out/in"), ("Work", "/data/outer")]).unwrap();
+}
+
+#[test]
+fn every_setting_that_the_deployment_sets_is_read() {
+    let bicep = include_str!("../../infra/main.bicep");
+    let block = bicep.split_once("var appSettings = {").unwrap().1.split_once("\n}").unwrap().0;
+    let names: Vec<_> = block.lines().filter_map(|line| Some(line.trim().split_once(": ")?.0)).collect();
+    assert!(names.len() > 5);
+    // A setting is read if a placeholder in it is refused by name.
+    let is_read = |spoiled: &str, left_out: &str| {
+        let value = |name: &str| match name {
+            _ if name == spoiled => "$$unset$$".to_owned(),
+            _ if name.ends_with("StorageAccount") => "https://a.blob.core.windows.net/".into(),
+            _ if name.ends_with("Access") => "True".into(),
+            _ => name.to_lowercase().replace('_', ""),
+        };
+        let environment = names.iter().filter(|name| **name != left_out).map(|name| (name.to_string(), value(name)));
+        let values = Values::new([], environment, None).unwrap();
+        let error = Settings::read(&values).err().or_else(|| Insights::read(&values).err());
+        error.is_some_and(|error| error.name == spoiled.trim_start_matches("Configuration__"))
+    };
+    // The host's own account stands in only where there is no other.
+    assert_eq!(names.iter().find(|name| !is_read(name, "") && !is_read(name, "Configuration__StorageAccount")), None);
+}

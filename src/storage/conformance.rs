@@ -1,1 +1,238 @@
+//! One set of cases that every back end passes. Azure is stood in for by Azurite.
 
+use bytes::Bytes;
+use chrono::TimeDelta;
+use futures::TryStreamExt;
+use md5::{Digest, Md5};
+
+use super::*;
+use crate::testing::azurite::{AZURITE, fresh_container};
+
+macro_rules! for_every_back_end {
+    ($($case:ident),* $(,)?) => {$(
+        mod $case {
+            use super::*;
+
+            #[tokio::test]
+            async fn memory() {
+                $case(Storage::memory()).await;
+            }
+
+            #[tokio::test]
+            async fn folder() {
+                let parent = tempfile::tempdir().unwrap();
+                $case(Storage::folder(parent.path().join("not/yet"))).await;
+            }
+
+            #[tokio::test]
+            async fn azure_with_a_key() {
+                $case(Storage::azure(&AZURITE.connection_string(), &fresh_container(), "/a b/ü%/").unwrap()).await;
+            }
+
+            #[tokio::test]
+            async fn azure_with_a_sas() {
+                let account = format!("{}?{}", AZURITE.endpoint, AZURITE.sas("rwdlc"));
+                $case(Storage::azure(&account, &fresh_container(), "").unwrap()).await;
+            }
+        }
+    )*};
+}
+
+for_every_back_end!(
+    a_missing_blob_is_missing_to_every_operation,
+    a_write_replaces_the_blob_and_its_version,
+    absent_holds_only_without_a_blob,
+    a_version_holds_only_while_it_is_current,
+    of_racing_writers_one_wins,
+    a_fence_protects_what_was_written_after_it,
+    deletes_are_conditional_too,
+    odd_names_stay_literal,
+    an_empty_blob_can_be_read_and_copied,
+    a_pinned_read_starts_anywhere_and_refuses_another_version,
+    metadata_belongs_to_one_version,
+    a_listing_folds_interleaved_folders,
+    a_listing_gives_hashes_on_request,
+    a_copy_takes_the_pinned_version_without_its_metadata,
+    a_large_blob_is_copied_from_another_store_in_blocks,
+);
+
+async fn put_if(storage: &Storage, name: &str, body: &str, condition: Condition) -> Result<Version, Kind> {
+    storage.put(name, body.to_owned(), &PutOptions::when(condition)).await.map_err(|error| error.kind())
+}
+
+async fn put(storage: &Storage, name: &str, body: &str) -> Version {
+    put_if(storage, name, body, Condition::None).await.unwrap()
+}
+
+async fn text(storage: &Storage, name: &str) -> Option<String> {
+    optional(storage.get(name).await).unwrap().map(|it| String::from_utf8(it.body).unwrap())
+}
+
+async fn read(blob: &Pinned, offset: u64) -> Result<Vec<u8>, Kind> {
+    blob.stream(offset).map_ok(Vec::from).try_concat().await.map_err(|error| error.kind())
+}
+
+async fn list(storage: &Storage, prefix: &str, deep: bool) -> (Vec<String>, Vec<String>) {
+    let listing = storage.list(Query { prefix: prefix.into(), deep, md5: false }).await.unwrap();
+    (listing.blobs.into_iter().map(|blob| blob.name).collect(), listing.folders)
+}
+
+fn labelled(name: &str, value: &str) -> PutOptions {
+    PutOptions { metadata: Metadata::from([(name.into(), value.into())]), ..PutOptions::default() }
+}
+
+async fn a_missing_blob_is_missing_to_every_operation(storage: Storage) {
+    for container_exists in [false, true] {
+        if container_exists {
+            put(&storage, "other", "").await;
+        }
+        assert!(storage.stat("a").await.unwrap_err().is_missing());
+        assert_eq!(text(&storage, "a").await, None);
+        storage.delete("a", &Condition::None).await.unwrap();
+    }
+    assert_eq!(list(&storage, "none/", true).await, (vec![], vec![]));
+}
+
+async fn a_write_replaces_the_blob_and_its_version(storage: Storage) {
+    let (first, second) = (put(&storage, "a", "one").await, put(&storage, "a", "two").await);
+    assert_ne!(first.etag, second.etag);
+    assert_eq!(text(&storage, "a").await.unwrap(), "two");
+    let (found, listing) = (storage.stat("a").await.unwrap(), storage.list(Query::default()).await.unwrap());
+    assert_eq!((&found.version, found.size), (&second, 3));
+    assert_eq!(listing.blobs, [found]);
+    assert!((listing.now - second.modified).abs() < TimeDelta::minutes(1));
+}
+
+async fn absent_holds_only_without_a_blob(storage: Storage) {
+    put_if(&storage, "a", "one", Condition::Absent).await.unwrap();
+    assert_eq!(put_if(&storage, "a", "two", Condition::Absent).await, Err(Kind::AlreadyExists));
+    assert_eq!(text(&storage, "a").await.unwrap(), "one");
+}
+
+async fn a_version_holds_only_while_it_is_current(storage: Storage) {
+    let first = Condition::Is(put(&storage, "a", "one").await.etag);
+    put_if(&storage, "a", "two", first.clone()).await.unwrap();
+    assert_eq!(put_if(&storage, "a", "three", first.clone()).await, Err(Kind::ConditionFailed));
+    assert_eq!(put_if(&storage, "missing", "three", first).await, Err(Kind::ConditionFailed));
+    assert_eq!((text(&storage, "a").await.unwrap(), text(&storage, "missing").await), ("two".into(), None));
+}
+
+async fn of_racing_writers_one_wins(storage: Storage) {
+    for (name, condition) in [("old", Condition::Is(put(&storage, "old", "").await.etag)), ("new", Condition::Absent)] {
+        let bodies = ["a", "b", "c", "d", "e", "f"];
+        let results = futures::future::join_all(bodies.map(|it| put_if(&storage, name, it, condition.clone()))).await;
+        let winners: Vec<_> = bodies.into_iter().zip(results).filter(|it| it.1.is_ok()).map(|it| it.0).collect();
+        assert_eq!(winners, [text(&storage, name).await.unwrap()]);
+    }
+}
+
+async fn a_fence_protects_what_was_written_after_it(storage: Storage) {
+    let written = put(&storage, "a", "successor").await.modified;
+    let [expired, valid] = [-2, 60].map(|seconds| Condition::Fence(written + TimeDelta::seconds(seconds)));
+    assert_eq!(put_if(&storage, "a", "late", expired.clone()).await, Err(Kind::ConditionFailed));
+    assert!(storage.delete("a", &expired).await.unwrap_err().is_conflict());
+    assert_eq!(text(&storage, "a").await.unwrap(), "successor");
+
+    for name in ["a", "missing"] {
+        put_if(&storage, name, "in time", valid.clone()).await.unwrap();
+        assert_eq!(text(&storage, name).await.unwrap(), "in time");
+    }
+}
+
+async fn deletes_are_conditional_too(storage: Storage) {
+    let (old, current) = (put(&storage, "d/a", "one").await, put(&storage, "d/a", "two").await);
+    assert!(storage.delete("d/a", &Condition::Is(old.etag)).await.unwrap_err().is_conflict());
+    assert_eq!(text(&storage, "d/a").await.unwrap(), "two");
+    storage.delete("d/a", &Condition::Is(current.etag)).await.unwrap();
+    assert_eq!(list(&storage, "d", false).await, (vec![], vec![]));
+}
+
+async fn odd_names_stay_literal(storage: Storage) {
+    let mut names = vec![" a b", "100%", "%41", "%2F", "c#", "a+b", "a&b=c;d", "'[x]'", "İé📦", "[]{}^`~"];
+    if !cfg!(windows) {
+        names.extend(["what?", "<\"|*:>", "space "]);
+    }
+    for name in &names {
+        put(&storage, name, name).await;
+    }
+    for name in &names {
+        assert_eq!(text(&storage, name).await.as_deref(), Some(*name));
+    }
+    names.sort_unstable();
+    assert_eq!(list(&storage, "", false).await.0, names);
+    assert_eq!(list(&storage, "a+", false).await.0, ["a+b"]);
+}
+
+async fn an_empty_blob_can_be_read_and_copied(storage: Storage) {
+    let source = Storage::memory();
+    let empty = source.pin("a", &put(&source, "a", "").await.etag, 0);
+    storage.copy_in(&empty, &labelled("from", "test")).await.unwrap();
+    assert_eq!(text(&storage, "a").await.unwrap(), "");
+    assert_eq!(read(&storage.pin("a", &storage.stat("a").await.unwrap().version.etag, 0), 0).await, Ok(vec![]));
+}
+
+async fn a_pinned_read_starts_anywhere_and_refuses_another_version(storage: Storage) {
+    let blob = storage.pin("a", &put(&storage, "a", "0123456789").await.etag, 10);
+    for (offset, rest) in [(0, "0123456789"), (7, "789"), (10, ""), (99, "")] {
+        assert_eq!(read(&blob, offset).await, Ok(rest.into()));
+    }
+    put(&storage, "a", "abcdefghij").await;
+    assert_eq!(read(&blob, 7).await, Err(Kind::ConditionFailed));
+}
+
+async fn metadata_belongs_to_one_version(storage: Storage) {
+    let (first, second) = (labelled("first", "1"), labelled("second", "2"));
+    let old = storage.put("a", "one", &first).await.unwrap();
+    assert_eq!(storage.stat("a").await.unwrap().metadata, first.metadata);
+    storage.set_metadata("a", &second.metadata, &old.etag).await.unwrap();
+    assert_eq!(storage.list(Query::default()).await.unwrap().blobs[0].metadata, second.metadata);
+
+    put(&storage, "a", "two").await;
+    assert!(storage.set_metadata("a", &first.metadata, &old.etag).await.unwrap_err().is_conflict());
+    assert_eq!(storage.stat("a").await.unwrap().metadata, Metadata::new());
+}
+
+async fn a_listing_folds_interleaved_folders(storage: Storage) {
+    // `.` sorts before `/`, and `0` after. There are enough for several of the memory store's pages.
+    let named = |ending: &str| ('a'..='f').map(|letter| format!("{letter}{ending}")).collect::<Vec<_>>();
+    for name in [".json", "/x", "/y/z", "0"].into_iter().flat_map(named) {
+        put(&storage, &name, "").await;
+    }
+    let mut top_level = [named(".json"), named("0")].concat();
+    top_level.sort();
+    assert_eq!(list(&storage, "", false).await, (top_level, named("")));
+    assert_eq!(list(&storage, "b/", false).await, (vec!["b/x".into()], vec!["b/y".into()]));
+    assert_eq!(list(&storage, "b", true).await.0, ["b.json", "b/x", "b/y/z", "b0"]);
+}
+
+async fn a_listing_gives_hashes_on_request(storage: Storage) {
+    put(&storage, "a", "body").await;
+    let listing = storage.list(Query { md5: true, ..Query::default() }).await.unwrap();
+    assert_eq!(listing.blobs[0].md5, Some(Md5::digest("body").into()));
+}
+
+async fn a_copy_takes_the_pinned_version_without_its_metadata(storage: Storage) {
+    let in_azure = Storage::azure(&AZURITE.connection_string(), &fresh_container(), "in").unwrap();
+    for (source, name) in [(Storage::memory(), "from memory #1"), (in_azure, "from azure #1")] {
+        let blob = source.pin(name, &source.put(name, "one", &labelled("theirs", "1")).await.unwrap().etag, 3);
+        let ours = labelled("ours", "2");
+        storage.copy_in(&blob, &ours).await.unwrap();
+        assert_eq!(storage.stat(name).await.unwrap().metadata, ours.metadata);
+
+        put(&source, name, "two").await;
+        assert!(storage.copy_in(&blob, &ours).await.unwrap_err().is_conflict());
+        assert_eq!(text(&storage, name).await.unwrap(), "one");
+    }
+}
+
+async fn a_large_blob_is_copied_from_another_store_in_blocks(storage: Storage) {
+    let parent = tempfile::tempdir().unwrap();
+    let (source, body) = (Storage::folder(parent.path()), Bytes::from_iter((0..9 << 20).map(|n| (n % 251) as u8)));
+    let version = source.put("a", body.clone(), &PutOptions::default()).await.unwrap();
+    let blob = source.pin("a", &version.etag, body.len() as u64);
+    let once = PutOptions { condition: Condition::Absent, ..labelled("from", "test") };
+    storage.copy_in(&blob, &once).await.unwrap();
+    assert!(storage.get("a").await.unwrap().body == body);
+    assert_eq!(storage.stat("a").await.unwrap().metadata, once.metadata);
+    assert!(storage.copy_in(&blob, &once).await.unwrap_err().is_conflict());
+}

@@ -16,7 +16,7 @@ use opentelemetry_sdk::metrics::{InstrumentKind, ManualReader, Pipeline, SdkMete
 use tokio::sync::Notify;
 use tokio::time::timeout;
 
-use crate::settings::Insights;
+use crate::settings::{Insights, is_loopback};
 
 /// The longest that a flush holds up its caller.
 const FLUSH_WAIT: Duration = Duration::from_secs(1);
@@ -92,12 +92,9 @@ impl Metrics {
 
 impl Sink {
     fn new(insights: Insights) -> Option<Self> {
-        let client = reqwest::Client::builder().build().ok()?;
         let refused = Arc::new(Notify::new());
         let signal = Arc::clone(&refused);
-        let exporter = Exporter::new_from_connection_string(insights.connection_string, client)
-            .ok()?
-            .with_retry_notify(move |_, _| signal.notify_waiters());
+        let exporter = exporter(&insights.connection_string)?.with_retry_notify(move |_, _| signal.notify_waiters());
         let labels =
             [KeyValue::new("JobName", insights.job_name), KeyValue::new("InstanceName", insights.instance_name)];
         let resource = Resource::builder_empty().with_service_name(env!("CARGO_PKG_NAME"));
@@ -114,6 +111,21 @@ impl Sink {
             reachable: AtomicBool::new(true),
             _provider: provider,
         })
+    }
+}
+
+fn exporter(connection_string: &str) -> Option<Exporter<reqwest::Client>> {
+    let connection_string = connection_string.trim_end_matches(';');
+    let mut fields = connection_string.split(';').filter_map(|field| field.split_once('='));
+    let endpoint = fields.find(|(name, _)| name.eq_ignore_ascii_case("IngestionEndpoint"));
+    let local = endpoint.and_then(|(_, url)| url.parse().ok()).filter(is_loopback);
+    let client = reqwest::Client::builder();
+    let client = if local.is_some() { client.no_proxy() } else { client };
+    let exporter = Exporter::new_from_connection_string(connection_string, client.build().ok()?).ok()?;
+    match local {
+        #[expect(deprecated, reason = "a connection string's http is turned into https, even on loopback")]
+        Some(url) => exporter.with_endpoint(url.as_str().trim_end_matches('/')).ok(),
+        None => Some(exporter),
     }
 }
 

@@ -1,5 +1,10 @@
 //! Helpers for the unit tests.
 
+#[path = "../../tests/support/azurite.rs"]
+pub mod azurite;
+#[path = "../../tests/support/mock.rs"]
+pub mod mock;
+
 use proptest::test_runner::{Config, RngSeed};
 
 /// The same cases on every run.

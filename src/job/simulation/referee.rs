@@ -110,7 +110,10 @@ impl Referee {
         let (epoch, part) = (epoch.parse().ok()?, part.parse().ok()?);
         let generation = self.generation_of_epoch[&epoch];
         // In a superseded epoch a claim can still be taken, but never used.
-        (state_of(world)?.epoch == epoch).then(|| drop(self.claimants.insert(Origin { generation, part }, process)))
+        if state_of(world)?.epoch == epoch {
+            self.claimants.insert(Origin { generation, part }, process);
+        }
+        Some(())
     }
 
     fn see_state(&mut self, world: &World, state: &State) {

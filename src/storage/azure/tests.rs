@@ -1,1 +1,199 @@
+//! What Azurite does not do: fail, stall, and send sparse listings.
 
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::response::{IntoResponse, Response};
+use futures::{StreamExt, TryStreamExt, stream};
+use tokio::time::Instant;
+
+use crate::settings::{Account, BlobFolder, Identity, Location};
+use crate::storage::*;
+use crate::testing::azurite::{AZURITE, fresh_container};
+use crate::testing::mock::{BLOB_HEADERS, Mock, refused, stored};
+
+const SIGNATURE: &str = "s3cr3t";
+
+fn account_at(url: &str) -> String {
+    format!("{url}/account?sv=1&sig={SIGNATURE}")
+}
+
+fn storage_at(url: &str) -> Storage {
+    Storage::azure(&account_at(url), "container", "in").unwrap()
+}
+
+async fn write(storage: &Storage, condition: Condition) -> Result<Version> {
+    storage.put("a", "ours", &PutOptions::document(condition)).await
+}
+
+fn listing(items: &str, marker: &str) -> Option<Response> {
+    let xml = format!(
+        "\u{feff}<EnumerationResults><Blobs>{items}</Blobs><NextMarker>{marker}</NextMarker></EnumerationResults>"
+    );
+    Some(xml.into_response())
+}
+
+fn item(name: &str, properties: &str, metadata: &str) -> String {
+    format!(
+        "<Blob>{name}<Properties><Last-Modified>Tue, 02 Jan 2024 03:04:05 GMT</Last-Modified><Etag>0x1</Etag>\
+         <Content-Length>7</Content-Length>{properties}</Properties>{metadata}</Blob>"
+    )
+}
+
+#[tokio::test]
+async fn one_connection_serves_writes_and_refusals_alike() {
+    let mock = Mock::start(|asked| if asked.number % 2 == 0 { refused(503, "ServerBusy") } else { stored() }).await;
+    let storage = storage_at(&mock.url);
+    for _ in 0..5 {
+        write(&storage, Condition::None).await.unwrap();
+        // The connection goes back to the pool in a task of its own.
+        tokio::task::yield_now().await;
+    }
+    assert_eq!(mock.asked().len(), 10);
+    assert_eq!(mock.asked().iter().map(|asked| asked.peer).collect::<BTreeSet<_>>().len(), 1);
+}
+
+#[tokio::test]
+async fn a_write_carries_its_type_and_cache_control() {
+    let mock = Mock::start(|_| stored()).await;
+    write(&storage_at(&mock.url), Condition::None).await.unwrap();
+    let [asked] = &mock.asked()[..] else { panic!("not one request") };
+    assert_eq!(asked.header("x-ms-blob-content-type"), Some("application/json"));
+    assert_eq!(asked.header("x-ms-blob-cache-control"), Some("no-store"));
+    assert_eq!(asked.body, "ours");
+}
+
+#[tokio::test]
+async fn no_layer_below_ours_retries() {
+    let mock = Mock::start(|_| refused(503, "ServerBusy")).await;
+    let storage = storage_at(&mock.url);
+    let (backend, content) = (storage.backend(), Content::Bytes("ours".into()));
+    assert_eq!(backend.stat("a").await.unwrap_err().kind, Kind::Busy);
+    assert_eq!(backend.delete("a", &Condition::None).await.unwrap_err().kind, Kind::Busy);
+    assert_eq!(backend.put("a", &content, &PutOptions::default()).await.unwrap_err().kind, Kind::Busy);
+    assert_eq!(mock.asked().len(), 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_service_that_never_answers_is_a_failure_within_two_minutes() {
+    let storage = storage_at(&Mock::start(|_| None).await.url);
+    let started = Instant::now();
+    let (written, listed) = tokio::join!(write(&storage, Condition::None), storage.list(Query::default()));
+    assert_eq!([written.unwrap_err().kind(), listed.unwrap_err().kind()], [Kind::Unanswered; 2]);
+    assert!((Duration::from_secs(60)..Duration::from_secs(120)).contains(&started.elapsed()));
+}
+
+#[tokio::test]
+async fn a_refusal_fails_at_once_with_the_blob_and_the_status_but_no_secret() {
+    let mock = Mock::start(|asked| Some((axum::http::StatusCode::FORBIDDEN, asked.uri.clone()).into_response())).await;
+    let storage = storage_at(&mock.url);
+    for error in [write(&storage, Condition::None).await.unwrap_err(), storage.stat("a").await.unwrap_err()] {
+        let text = format!("{error} {error:?} {storage:?}");
+        assert!(text.contains("/account/container/in/a: HTTP 403") && !text.contains(SIGNATURE), "{text}");
+    }
+    assert_eq!(mock.asked().len(), 2);
+}
+
+#[tokio::test]
+async fn a_broken_connection_tells_no_secret() {
+    let socket = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let storage = storage_at(&format!("http://{}", socket.local_addr().unwrap()));
+    let (result, ()) = tokio::join!(storage.backend().stat("a"), async { drop(socket.accept().await) });
+    let fault = result.unwrap_err();
+    assert!(fault.is_transient() && !format!("{fault:?}").contains(SIGNATURE), "{fault:?}");
+}
+
+#[tokio::test]
+async fn a_conditional_write_whose_reply_was_lost_is_known_as_our_own() {
+    for (found, is_ours) in [("ours", true), ("a rival's", false)] {
+        let mock = Mock::start(move |asked| match asked.number {
+            0 => refused(500, "OperationTimedOut"),
+            1 => refused(409, "BlobAlreadyExists"),
+            _ => Some((BLOB_HEADERS, found).into_response()),
+        });
+        assert_eq!(write(&storage_at(&mock.await.url), Condition::Absent).await.is_ok(), is_ours);
+    }
+}
+
+#[tokio::test]
+async fn a_cut_read_resumes_at_its_offset_in_the_same_version() {
+    let mock = Mock::start(|asked| {
+        let cut = stream::once(tokio::task::yield_now()).map(|()| Err(std::io::Error::other("cut")));
+        let body = match asked.number {
+            0 => Body::from_stream(stream::iter([Ok("0123")]).chain(cut)),
+            _ => Body::from("456789"),
+        };
+        Some((BLOB_HEADERS, body).into_response())
+    })
+    .await;
+    let chunks = storage_at(&mock.url).pin("a", &ETag::new("0x1"), 10).stream(0);
+    assert_eq!(chunks.map_ok(Vec::from).try_concat().await.unwrap(), b"0123456789");
+    let resumed = &mock.asked()[1];
+    assert_eq!((resumed.header("x-ms-range"), resumed.header("if-match")), (Some("bytes=4-"), Some("\"0x1\"")));
+}
+
+#[tokio::test]
+async fn a_blob_with_gzip_encoding_is_read_as_it_is_stored() {
+    let storage = Storage::azure(&AZURITE.connection_string(), &fresh_container(), "").unwrap();
+    let (options, body) = (PutOptions { gzip_encoded: true, ..PutOptions::default() }, crate::reports::gzipped(b"{}"));
+    storage.put("a", body.clone(), &options).await.unwrap();
+    assert!(storage.list(Query::default()).await.unwrap().blobs[0].gzip_encoded);
+    assert_eq!(storage.get("a").await.unwrap().body, body);
+}
+
+#[tokio::test]
+async fn a_listing_goes_on_past_empty_pages_and_needs_few_properties() {
+    let mock = Mock::start(|asked| match asked.number {
+        0 => listing("", "first+"),
+        1 => {
+            let empty = "<Content-MD5 /><Content-Encoding/><Content-Type></Content-Type><Unknown>1</Unknown>";
+            let items = [
+                item("<Name>in/bare </Name>", "", ""),
+                "<BlobPrefix><Name>in/c/</Name></BlobPrefix>".into(),
+                item("<Name>in/empty</Name>", empty, "<Metadata />"),
+                item("<Name>in/hadoop</Name>", "", "<Metadata><Hdi_IsFolder>true</Hdi_IsFolder></Metadata>"),
+                item("<Name>in/lake</Name>", "<ResourceType>directory</ResourceType>", ""),
+            ];
+            listing(&items.concat(), "second")
+        }
+        2 => listing("", "third"),
+        _ => {
+            let metadata = "<Metadata><TotalLines>3</TotalLines></Metadata>";
+            listing(
+                &item("<Name Encoded=\"true\">in%2Fodd%EF%BF%BF</Name>", "<CopyStatus>pending</CopyStatus>", metadata),
+                "",
+            )
+        }
+    })
+    .await;
+    let listing = storage_at(&mock.url).list(Query::default()).await.unwrap();
+    let [bare, empty, odd] = &listing.blobs[..] else { panic!("{listing:?}") };
+    assert_eq!([&bare.name, &empty.name, &odd.name], ["bare ", "empty", "odd\u{ffff}"]);
+    assert_eq!((empty.size, empty.md5, empty.gzip_encoded), (7, None, false));
+    assert_eq!((odd.metadata["totallines"].as_str(), &odd.copy), ("3", &CopyState::Pending));
+    assert_eq!(listing.folders, ["c", "hadoop", "lake"]);
+    assert!(mock.asked()[1].uri.contains("marker=first%2B"));
+}
+
+#[tokio::test]
+async fn a_web_page_is_not_an_empty_listing() {
+    let mock = Mock::start(|_| Some("<html><body>Sign in</body></html>".into_response())).await;
+    assert_eq!(storage_at(&mock.url).list(Query::default()).await.unwrap_err().kind(), Kind::Refused);
+}
+
+#[tokio::test]
+async fn a_new_container_is_private_where_the_account_forbids_public_ones() {
+    let mock = Mock::start(|asked| match asked.number {
+        0 => refused(404, "ContainerNotFound"),
+        1 => refused(409, "PublicAccessNotPermitted"),
+        _ => stored(),
+    })
+    .await;
+    let account = Account::parse(&account_at(&mock.url), Identity::default()).unwrap();
+    let location = Location::Blobs(BlobFolder::new(account, "container", "").unwrap());
+    write(&Storage::open(&location, Access::Public, &Connector::default()).unwrap(), Condition::None).await.unwrap();
+    let asked = mock.asked();
+    let access: Vec<_> = asked.iter().map(|asked| asked.header("x-ms-blob-public-access")).collect();
+    assert_eq!(access, [None, Some("blob"), None, None]);
+}

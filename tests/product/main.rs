@@ -1,0 +1,19 @@
+//! The built program, used as people and the Functions host use it.
+
+#[path = "../support/azurite.rs"]
+mod azurite;
+#[path = "../support/mock.rs"]
+#[expect(dead_code, reason = "shared with the unit tests")]
+mod mock;
+mod program;
+
+mod blobs;
+mod commands;
+mod folders;
+mod formats;
+mod identity;
+mod metrics;
+mod package;
+mod page;
+#[cfg(unix)]
+mod signals;

@@ -1,0 +1,135 @@
+//! Runs the program in a folder of its own, with nothing from our environment.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use serde_json::Value;
+use tokio::io::{AsyncBufReadExt, BufReader};
+use tokio::process::{Child, Command};
+
+/// The job between the folders `in`, `work` and `out`.
+pub struct Site {
+    root: tempfile::TempDir,
+    environment: BTreeMap<String, String>,
+}
+
+#[derive(Debug)]
+pub struct Ended {
+    pub code: Option<i32>,
+    pub out: String,
+    pub log: String,
+}
+
+impl Site {
+    pub fn new() -> Self {
+        let site = Self { root: tempfile::tempdir().unwrap(), environment: BTreeMap::new() };
+        // No test may reach the metadata address or a developer's own `az`.
+        let site = site.env("IDENTITY_ENDPOINT", "http://127.0.0.1:9/token").env("IDENTITY_HEADER", "header");
+        let programs = site.path("bin");
+        site.env("PATH", programs.display()).set("Source", "in").set("Work", "work").set("Destination", "out")
+    }
+
+    pub fn env(mut self, name: &str, value: impl ToString) -> Self {
+        self.environment.insert(name.into(), value.to_string());
+        self
+    }
+
+    pub fn set(self, setting: &str, value: impl ToString) -> Self {
+        self.env(&format!("Configuration__{setting}"), value)
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.root.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    /// Replaces the source with `part-0.json` and so on, and then the marker.
+    pub fn deliver(&self, parts: &[&str]) {
+        let _ = fs::remove_dir_all(self.path("in"));
+        parts.iter().enumerate().for_each(|(n, text)| self.write(&format!("in/part-{n}.json"), text));
+        self.write("in/_SUCCESS", "");
+        // The file system's own clock is too coarse to tell two deliveries apart.
+        let marker = fs::File::options().write(true).open(self.path("in/_SUCCESS")).unwrap();
+        marker.set_modified(std::time::SystemTime::now()).unwrap();
+    }
+
+    /// The ids that have a report, in order.
+    pub fn published(&self) -> Vec<String> {
+        let names = fs::read_dir(self.path("out")).into_iter().flatten().map(|it| it.unwrap().file_name());
+        let id = |name: &str| Some(name.strip_prefix("recentpopularitydetail_")?.strip_suffix(".json")?.to_owned());
+        let mut ids: Vec<_> = names.filter_map(|name| id(name.to_str()?)).collect();
+        ids.sort();
+        ids
+    }
+
+    /// `arguments` are separated by spaces.
+    pub fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_report-fanout"));
+        command.args(arguments.split(' ')).current_dir(self.root.path()).env_clear().envs(&self.environment);
+        // Windows has no sockets without it.
+        command.envs(std::env::var_os("SystemRoot").map(|root| ("SystemRoot", root)));
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+        command
+    }
+
+    pub async fn call(&self, arguments: &str) -> Ended {
+        Ended::of(self.command(arguments).spawn().unwrap()).await
+    }
+
+    /// `run --json`, which must end in `state`.
+    pub async fn run(&self, state: &str) -> Value {
+        let ended = self.call("run --json").await;
+        let code = i32::from(["blocked", "failed"].contains(&state));
+        assert_eq!((ended.json()["state"].as_str(), ended.code), (Some(state), Some(code)), "{ended:?}");
+        ended.json()
+    }
+
+    /// The handler, and its URL.
+    pub async fn serve(&self) -> (Child, String) {
+        let mut handler = self.command("serve").env("FUNCTIONS_CUSTOMHANDLER_PORT", "0").spawn().unwrap();
+        let mut first = String::new();
+        BufReader::new(handler.stdout.as_mut().unwrap()).read_line(&mut first).await.unwrap();
+        (handler, format!("http://{}", first.split_once("listening on ").expect(&first).1.trim()))
+    }
+}
+
+impl Ended {
+    pub async fn of(child: Child) -> Self {
+        let output = child.wait_with_output().await.unwrap();
+        let text = |bytes| String::from_utf8(bytes).unwrap();
+        Self { code: output.status.code(), out: text(output.stdout), log: text(output.stderr) }
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.out).unwrap_or_else(|_| panic!("{self:?}"))
+    }
+}
+
+/// A line for each id.
+pub fn lines(ids: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
+    ids.into_iter().map(|id| format!("{{\"PackageId\":\"{id}\"}}\n")).collect()
+}
+
+pub fn in_repository(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(name)
+}
+
+pub fn client() -> reqwest::Client {
+    reqwest::Client::builder().no_proxy().build().unwrap()
+}
+
+pub async fn until(holds: impl Fn() -> bool) {
+    let poll = async {
+        while !holds() {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    };
+    tokio::time::timeout(Duration::from_secs(60), poll).await.expect("it never happened");
+}

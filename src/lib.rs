@@ -20,3 +20,7 @@ mod telemetry;
 #[cfg(test)]
 mod testing;
 mod text;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/cursors.md")]
+struct TheManualsExampleCompiles;

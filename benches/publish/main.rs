@@ -20,7 +20,7 @@ use tempfile::TempDir;
 use self::measure::{Cost, measure, medians};
 use self::sink::Sink;
 
-/// The flags with which rclone does best: one request per file, and no hashes.
+/// The flags with which rclone does best: no listing and no hashes.
 const RCLONE_FLAGS: &str = "--transfers 256 --no-check-dest --no-traverse --ignore-checksum \
     --azureblob-disable-checksum --azureblob-no-head-object --azureblob-no-check-container";
 const KEY: &str = "YmVuY2htYXJr";
@@ -48,7 +48,7 @@ fn memory() {
     for reports in [30_000, 300_000] {
         let (source, work) = (data::generate(reports, 1), scratch());
         let cost = measure(&mut job_into(&sink, source.path(), &work));
-        assert_eq!(sink.take_counts().writes, reports);
+        assert_eq!(sink.take_counts().blobs(), reports);
         println!("  one part of {} reports: {:.0} MiB", HumanCount(reports), cost.peak_mib);
     }
 }
@@ -71,7 +71,7 @@ fn upload(tls: bool) {
     let split = already_split(source.path());
     let send = |name, command: &mut Command| {
         let (cost, counts) = (measure(sink.trusted_by(command)), sink.take_counts());
-        assert_eq!(counts.writes, REPORTS);
+        assert_eq!(counts.blobs(), REPORTS);
         println!("  {name}: {:.1} s, {} requests on {} connections", cost.seconds, counts.requests, counts.connections);
         cost
     };

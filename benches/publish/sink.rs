@@ -1,5 +1,7 @@
-//! A stand-in for a blob service 20 ms away. It counts each Put Blob, and keeps nothing.
+//! A stand-in for a blob service 20 ms away. Of each blob it keeps only the size.
 
+use std::collections::HashMap;
+use std::hash::BuildHasher;
 use std::net::SocketAddr;
 use std::process::Command;
 use std::sync::Arc;
@@ -8,8 +10,8 @@ use std::time::Duration;
 use axum::Router;
 use axum::body::Bytes;
 use axum::extract::State;
-use axum::http::{Method, StatusCode};
-use axum::response::IntoResponse;
+use axum::http::{Method, StatusCode, Uri};
+use axum::response::{IntoResponse, Response};
 use axum::serve::{Listener, ListenerExt};
 use parking_lot::Mutex;
 use tempfile::NamedTempFile;
@@ -26,7 +28,14 @@ const LATENCY: Duration = Duration::from_millis(20);
 pub struct Counts {
     pub connections: u64,
     pub requests: u64,
-    pub writes: u64,
+    /// By the hash of the blob's name, to keep this process small.
+    sizes: HashMap<u64, usize>,
+}
+
+impl Counts {
+    pub fn blobs(&self) -> u64 {
+        self.sizes.len() as u64
+    }
 }
 
 pub struct Sink {
@@ -75,14 +84,23 @@ fn serve(listener: impl Listener<Addr = SocketAddr>, counts: &Arc<Mutex<Counts>>
     tokio::spawn(axum::serve(listener.tap_io(move |_| counts.lock().connections += 1), router).into_future());
 }
 
-async fn answer(State(counts): State<Arc<Mutex<Counts>>>, method: Method, body: Bytes) -> impl IntoResponse {
+async fn answer(State(counts): State<Arc<Mutex<Counts>>>, method: Method, uri: Uri, body: Bytes) -> Response {
+    let size = body.len();
     drop(body);
     tokio::time::sleep(LATENCY).await;
+    let headers = [("etag", "\"0x1\""), ("last-modified", "Tue, 02 Jan 2024 03:04:05 GMT")];
     let mut counts = counts.lock();
     counts.requests += 1;
-    counts.writes += u64::from(method == Method::PUT);
-    let status = if method == Method::PUT { StatusCode::CREATED } else { StatusCode::NOT_FOUND };
-    (status, [("etag", "\"0x1\""), ("last-modified", "Tue, 02 Jan 2024 03:04:05 GMT")])
+    let name = counts.sizes.hasher().hash_one(uri.path());
+    if method == Method::PUT {
+        counts.sizes.insert(name, size);
+        return (StatusCode::CREATED, headers).into_response();
+    }
+    // rclone asks for each blob's properties after writing it, whatever its flags.
+    match counts.sizes.get(&name) {
+        Some(size) => (headers, [("content-length", *size)]).into_response(),
+        None => StatusCode::NOT_FOUND.into_response(),
+    }
 }
 
 struct Secured {

@@ -23,6 +23,15 @@ use tokio_rustls::server::TlsStream;
 use tokio_rustls::{TlsAcceptor, rustls};
 
 const LATENCY: Duration = Duration::from_millis(20);
+/// Those that the service sends, since a client pays for parsing them.
+const REPLY_HEADERS: [(&str, &str); 6] = [
+    ("etag", "\"0x1\""),
+    ("last-modified", "Tue, 02 Jan 2024 03:04:05 GMT"),
+    ("server", "Windows-Azure-Blob/1.0"),
+    ("x-ms-request-id", "00000000-0000-0000-0000-000000000000"),
+    ("x-ms-request-server-encrypted", "true"),
+    ("x-ms-version", "2022-11-02"),
+];
 
 #[derive(Default)]
 pub struct Counts {
@@ -88,17 +97,16 @@ async fn answer(State(counts): State<Arc<Mutex<Counts>>>, method: Method, uri: U
     let size = body.len();
     drop(body);
     tokio::time::sleep(LATENCY).await;
-    let headers = [("etag", "\"0x1\""), ("last-modified", "Tue, 02 Jan 2024 03:04:05 GMT")];
     let mut counts = counts.lock();
     counts.requests += 1;
     let name = counts.sizes.hasher().hash_one(uri.path());
     if method == Method::PUT {
         counts.sizes.insert(name, size);
-        return (StatusCode::CREATED, headers).into_response();
+        return (StatusCode::CREATED, REPLY_HEADERS).into_response();
     }
     // rclone asks for each blob's properties after writing it, whatever its flags.
     match counts.sizes.get(&name) {
-        Some(size) => (headers, [("content-length", *size)]).into_response(),
+        Some(size) => (REPLY_HEADERS, [("content-length", *size)]).into_response(),
         None => StatusCode::NOT_FOUND.into_response(),
     }
 }

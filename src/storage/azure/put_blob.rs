@@ -1,4 +1,4 @@
-//! Put Blob, the one request that each report costs. The SDK's pipeline would double its CPU time.
+//! Put Blob, the one request that each report costs. It bypasses the SDK's pipeline to save CPU time.
 
 use std::sync::Arc;
 

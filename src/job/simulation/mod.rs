@@ -19,8 +19,9 @@ use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use self::network::{LATEST_WRITE, Process, Weather};
-use self::referee::Referee;
+use self::referee::{Referee, state_of};
 use super::Verdict;
+use super::state::Phase;
 use crate::settings::Writing;
 use crate::storage::{Memory, Time};
 
@@ -66,14 +67,18 @@ impl World {
     }
 
     async fn play(self: &Arc<Self>) -> Result<(), String> {
-        let mut workers = actors::hire(self);
+        let workers = actors::hire(self);
         tokio::join!(actors::upstream(self), actors::operator(self));
         sleep(some_seconds(60)).await;
         *self.weather.lock() = Weather::CALM;
         self.note(format_args!("the faults stop"));
 
-        self.await_recovery(&mut workers).await?;
+        self.await_recovery(workers).await?;
         sleep(LATEST_WRITE * 2).await;
+        // The first write of a `--force` may have landed only now. It was asked for, so someone must finish it.
+        if state_of(self).is_some_and(|state| state.forced && state.phase == Phase::Staging) {
+            self.await_recovery(actors::hire(self)).await?;
+        }
         self.referee.lock().judge_the_end(self)?;
         let job = Process::start(self).job();
         let outcome = job.run(false, &CancellationToken::new()).await.map_err(|error| error.to_string())?;
@@ -85,7 +90,7 @@ impl World {
     }
 
     /// Waits until the last generation has been finished for a while, and then ends the workers.
-    async fn await_recovery(&self, workers: &mut JoinSet<()>) -> Result<(), String> {
+    async fn await_recovery(&self, mut workers: JoinSet<()>) -> Result<(), String> {
         let (deadline, mut settled) = (Instant::now() + RECOVERY, 0);
         while settled < 3 {
             sleep(Duration::from_secs(5)).await;

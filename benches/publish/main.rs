@@ -5,13 +5,15 @@
 //! cargo bench -- http memory   # some of: memory check http tls folder
 //! ```
 //!
-//! `RCLONE` names rclone if it is not on `PATH`, and `PROGRAM` another build of ours to measure.
+//! `RCLONE` names rclone if it is not on `PATH`. To judge a change, have `BASELINE` name a build without it:
+//! that then takes rclone's place in `http` and `tls`.
 
 mod data;
 mod measure;
 mod sink;
 
-use std::path::{Path, PathBuf};
+use std::ffi::OsStr;
+use std::path::Path;
 use std::process::Command;
 
 use indicatif::HumanCount;
@@ -24,6 +26,7 @@ use self::sink::Sink;
 const RCLONE_FLAGS: &str = "--transfers 256 --no-check-dest --no-traverse --ignore-checksum \
     --azureblob-disable-checksum --azureblob-no-head-object --azureblob-no-check-container";
 const KEY: &str = "YmVuY2htYXJr";
+const PROGRAM: &str = env!("CARGO_BIN_EXE_report-fanout");
 
 fn main() {
     let benchmarks: [(&str, fn()); 5] = [
@@ -47,7 +50,7 @@ fn memory() {
     let sink = Sink::start(false);
     for reports in [30_000, 300_000] {
         let (source, work) = (data::generate(reports, 1), scratch());
-        let cost = measure(&mut job_into(&sink, source.path(), &work));
+        let cost = measure(&mut job_into(PROGRAM, &sink, source.path(), &work));
         assert_eq!(sink.take_counts().blobs(), reports);
         println!("  one part of {} reports: {:.0} MiB", HumanCount(reports), cost.peak_mib);
     }
@@ -58,7 +61,7 @@ fn check() {
     let (source, out) = (data::generate(300_000, 1), scratch());
     let part = source.path().join("part-0.json");
     let [ours, peer] = medians([
-        &mut || measure(job(source.path(), &scratch()).arg("--dry-run").arg("--destination").arg(out.path())),
+        &mut || measure(job(PROGRAM, source.path(), &scratch()).arg("--dry-run").arg("--destination").arg(out.path())),
         &mut || measure(rclone().arg("md5sum").arg(&part)),
     ]);
     let [ours, peer] = [ours, peer].map(|cost| part.metadata().unwrap().len() as f64 / 1e6 / cost.seconds);
@@ -68,69 +71,70 @@ fn check() {
 fn upload(tls: bool) {
     const REPORTS: u64 = 100_000;
     let (sink, source) = (Sink::start(tls), data::generate(REPORTS, 4));
-    let split = already_split(source.path());
     let send = |name, command: &mut Command| {
         let (cost, counts) = (measure(sink.trusted_by(command)), sink.take_counts());
         assert_eq!(counts.blobs(), REPORTS);
         println!("  {name}: {:.1} s, {} requests on {} connections", cost.seconds, counts.requests, counts.connections);
         cost
     };
-    let peer = || {
-        let mut peer = rclone();
-        peer.arg("copy").arg(split.path()).arg(":azureblob:reports").args(RCLONE_FLAGS.split_whitespace());
-        peer.args(["--azureblob-account", "account", "--azureblob-key", KEY, "--azureblob-endpoint", &sink.endpoint]);
-        peer
-    };
-    let costs = medians([&mut || send("report-fanout", &mut job_into(&sink, source.path(), &scratch())), &mut || {
-        send("rclone", &mut peer())
-    }]);
-    compare(REPORTS, costs);
+    let mut ours = || send("report-fanout", &mut job_into(PROGRAM, &sink, source.path(), &scratch()));
+    if let Some(baseline) = std::env::var_os("BASELINE") {
+        let mut peer = || send("baseline", &mut job_into(&baseline, &sink, source.path(), &scratch()));
+        compare(REPORTS, "baseline", medians([&mut ours, &mut peer]));
+    } else {
+        let split = already_split(source.path());
+        let mut peer = || send("rclone", &mut rclone_into(&sink, split.path()));
+        compare(REPORTS, "rclone", medians([&mut ours, &mut peer]));
+    }
 }
 
 /// NuGet's size. Once each, as deleting the files takes longer than writing them.
 fn folder() {
     const REPORTS: u64 = 500_000;
     let (source, out, copy) = (data::generate(REPORTS, 4), scratch(), scratch());
-    let ours = measure(job(source.path(), &scratch()).arg("--destination").arg(out.path()));
+    let ours = measure(job(PROGRAM, source.path(), &scratch()).arg("--destination").arg(out.path()));
     let flags = RCLONE_FLAGS.replace("256", "16");
     let peer = measure(rclone().arg("copy").arg(out.path()).arg(copy.path()).args(flags.split_whitespace()));
     assert_eq!([&out, &copy].map(|folder| folder.path().read_dir().unwrap().count() as u64), [REPORTS; 2]);
-    compare(REPORTS, [ours, peer]);
+    compare(REPORTS, "rclone", [ours, peer]);
 }
 
-fn compare(reports: u64, [ours, peer]: [Cost; 2]) {
-    for (name, Cost { seconds, cpu_seconds, peak_mib }) in [("report-fanout", ours), ("rclone", peer)] {
+fn compare(reports: u64, peer_name: &str, [ours, peer]: [Cost; 2]) {
+    for (name, Cost { seconds, cpu_seconds, peak_mib }) in [("report-fanout", ours), (peer_name, peer)] {
         let (rate, cpu) = (HumanCount((reports as f64 / seconds) as u64), cpu_seconds / reports as f64 * 1e6);
         println!("  = {name}: {rate} reports/s, {cpu:.0} µs of CPU each, {peak_mib:.0} MiB");
     }
-    println!("  = {:.1}x rclone", peer.seconds / ours.seconds);
+    println!("  = {:.2}x {peer_name}", peer.seconds / ours.seconds);
 }
 
 fn already_split(source: &Path) -> TempDir {
     let out = scratch();
-    measure(job(source, &scratch()).arg("--destination").arg(out.path()));
+    measure(job(PROGRAM, source, &scratch()).arg("--destination").arg(out.path()));
     out
 }
 
-fn job(source: &Path, work: &TempDir) -> Command {
-    let mut job = Command::new(program("PROGRAM", env!("CARGO_BIN_EXE_report-fanout")));
+fn job(program: impl AsRef<OsStr>, source: &Path, work: &TempDir) -> Command {
+    let mut job = Command::new(program);
     job.env_clear().arg("run").arg("--source").arg(source).arg("--work").arg(work.path());
     job
 }
 
-fn job_into(sink: &Sink, source: &Path, work: &TempDir) -> Command {
-    let mut job = job(source, work);
+fn job_into(program: impl AsRef<OsStr>, sink: &Sink, source: &Path, work: &TempDir) -> Command {
+    let mut job = job(program, source, work);
     let account = format!("StorageAccount=AccountName=account;AccountKey={KEY};BlobEndpoint={}", sink.endpoint);
     job.args(["--set", &account, "--set", "DestinationContainerName=reports"]);
     job
 }
 
 fn rclone() -> Command {
-    Command::new(program("RCLONE", "rclone"))
+    Command::new(std::env::var_os("RCLONE").unwrap_or("rclone".into()))
 }
 
-fn program(variable: &str, default: &str) -> PathBuf {
-    std::env::var_os(variable).unwrap_or(default.into()).into()
+fn rclone_into(sink: &Sink, reports: &Path) -> Command {
+    let mut copy = rclone();
+    copy.arg("copy").arg(reports).arg(":azureblob:reports").args(RCLONE_FLAGS.split_whitespace());
+    copy.args(["--azureblob-account", "account", "--azureblob-key", KEY, "--azureblob-endpoint", &sink.endpoint]);
+    copy
 }
 
 /// Under `target`, since the system's temporary folder may be held in memory.

@@ -171,7 +171,7 @@ impl Backend for Azure {
         let (etag, modified) = match content {
             Content::Bytes(body) => {
                 let headers = put_headers(options);
-                return self.write(|| async { self.put_blob.send(blob.url()?, &headers, body.clone()).await }).await?;
+                return self.write(|| async { self.put_blob.send(blob.url()?, &headers, body.clone()).await }).await;
             }
             Content::Blocks(blocks) => {
                 let ids = (0..blocks.count).map(|index| BlobBlockType::new_latest(block_id(blocks, index)));

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use azure_core::auth::TokenCredential;
+use azure_core::error::{Error, ErrorKind};
 use azure_core::headers::Headers;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
@@ -55,7 +56,7 @@ pub struct PutBlob {
 }
 
 impl PutBlob {
-    pub async fn send(&self, mut url: Url, extra: &Headers, body: Bytes) -> azure_core::Result<Attempt<Version>> {
+    pub async fn send(&self, mut url: Url, extra: &Headers, body: Bytes) -> azure_core::Result<Version> {
         let (date, length) = (http_date(chrono::Utc::now()), body.len().to_string());
         let mut headers = vec![
             ("content-length", length.as_str()),
@@ -78,7 +79,8 @@ impl PutBlob {
         };
         headers.extend(authorization.as_deref().map(|value| ("authorization", value)));
         let reply = self.transport.send(Method::PUT, url, headers, body).await?;
-        Ok(replies::version_from(|name| reply.headers().get(name)?.to_str().ok()))
+        let version = replies::version_from(|name| reply.headers().get(name)?.to_str().ok());
+        version.map_err(|fault| Error::new(ErrorKind::DataConversion, fault))
     }
 }
 

@@ -183,6 +183,13 @@ async fn a_web_page_is_not_an_empty_listing() {
 }
 
 #[tokio::test]
+async fn a_web_page_is_not_a_stored_blob() {
+    let mock = Mock::start(|_| Some("<html><body>Sign in</body></html>".into_response())).await;
+    let error = write(&storage_at(&mock.url), Condition::None).await.unwrap_err();
+    assert!(error.kind() == Kind::Refused && error.to_string().contains("no valid ETag"), "{error}");
+}
+
+#[tokio::test]
 async fn a_new_container_is_private_where_the_account_forbids_public_ones() {
     let mock = Mock::start(|asked| match asked.number {
         0 => refused(404, "ContainerNotFound"),

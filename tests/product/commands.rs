@@ -63,7 +63,7 @@ async fn status_fails_only_past_its_max_age() {
     site.deliver(&[&lines(["a"])]);
     let two_days_ago = std::time::SystemTime::now() - std::time::Duration::from_secs(48 * 3600);
     for name in ["in/part-0.json", "in/_SUCCESS"] {
-        fs::File::options().write(true).open(site.path(name)).unwrap().set_modified(two_days_ago).unwrap();
+        site.set_modified(name, two_days_ago);
     }
     assert_eq!(site.call("status --max-age 49h").await.code, Some(1), "nothing is published yet");
     site.run("published").await;

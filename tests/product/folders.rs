@@ -102,12 +102,7 @@ async fn a_work_area_of_the_original_is_carried_on() {
     site.write("work/part-0.json", lines(["a"]));
     for flag in ["work/_WorkCopySucceeded", "work/_JobSucceeded"] {
         site.write(flag, "");
-        fs::File::options()
-            .write(true)
-            .open(site.path(flag))
-            .unwrap()
-            .set_modified(modified(&site, "in/_SUCCESS"))
-            .unwrap();
+        site.set_modified(flag, modified(&site, "in/_SUCCESS"));
     }
     site.run("published").await;
     assert!(site.published().is_empty(), "the original had written the reports");

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, BufReader};
@@ -50,14 +50,17 @@ impl Site {
         fs::write(self.path(name), content).unwrap();
     }
 
+    pub fn set_modified(&self, name: &str, time: SystemTime) {
+        fs::File::options().write(true).open(self.path(name)).unwrap().set_modified(time).unwrap();
+    }
+
     /// Replaces the source with `part-0.json` and so on, and then the marker.
     pub fn deliver(&self, parts: &[&str]) {
         let _ = fs::remove_dir_all(self.path("in"));
         parts.iter().enumerate().for_each(|(n, text)| self.write(&format!("in/part-{n}.json"), text));
         self.write("in/_SUCCESS", "");
         // The file system's own clock is too coarse to tell two deliveries apart.
-        let marker = fs::File::options().write(true).open(self.path("in/_SUCCESS")).unwrap();
-        marker.set_modified(std::time::SystemTime::now()).unwrap();
+        self.set_modified("in/_SUCCESS", SystemTime::now());
     }
 
     /// The ids that have a report, in order.

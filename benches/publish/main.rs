@@ -23,7 +23,7 @@ use self::measure::{Cost, measure, medians};
 use self::sink::Sink;
 
 /// The flags with which rclone does best: no listing and no hashes.
-const RCLONE_FLAGS: &str = "--transfers 256 --no-check-dest --no-traverse --ignore-checksum \
+const RCLONE_FLAGS: &str = "--no-check-dest --no-traverse --ignore-checksum \
     --azureblob-disable-checksum --azureblob-no-head-object --azureblob-no-check-container";
 const KEY: &str = "YmVuY2htYXJr";
 const PROGRAM: &str = env!("CARGO_BIN_EXE_report-fanout");
@@ -61,7 +61,7 @@ fn check() {
     let (source, out) = (data::generate(300_000, 1), scratch());
     let part = source.path().join("part-0.json");
     let [ours, peer] = medians([
-        &mut || measure(job(PROGRAM, source.path(), &scratch()).arg("--dry-run").arg("--destination").arg(out.path())),
+        &mut || measure(job_into_folder(source.path(), &scratch(), out.path()).arg("--dry-run")),
         &mut || measure(rclone().arg("md5sum").arg(&part)),
     ]);
     let [ours, peer] = [ours, peer].map(|cost| part.metadata().unwrap().len() as f64 / 1e6 / cost.seconds);
@@ -82,7 +82,8 @@ fn upload(tls: bool) {
         let mut peer = || send("baseline", &mut job_into(&baseline, &sink, source.path(), &scratch()));
         compare(REPORTS, "baseline", medians([&mut ours, &mut peer]));
     } else {
-        let split = already_split(source.path());
+        let split = scratch();
+        measure(&mut job_into_folder(source.path(), &scratch(), split.path()));
         let mut peer = || send("rclone", &mut rclone_into(&sink, split.path()));
         compare(REPORTS, "rclone", medians([&mut ours, &mut peer]));
     }
@@ -92,9 +93,8 @@ fn upload(tls: bool) {
 fn folder() {
     const REPORTS: u64 = 500_000;
     let (source, out, copy) = (data::generate(REPORTS, 4), scratch(), scratch());
-    let ours = measure(job(PROGRAM, source.path(), &scratch()).arg("--destination").arg(out.path()));
-    let flags = RCLONE_FLAGS.replace("256", "16");
-    let peer = measure(rclone().arg("copy").arg(out.path()).arg(copy.path()).args(flags.split_whitespace()));
+    let ours = measure(&mut job_into_folder(source.path(), &scratch(), out.path()));
+    let peer = measure(&mut rclone_copy(out.path(), copy.path(), 16));
     assert_eq!([&out, &copy].map(|folder| folder.path().read_dir().unwrap().count() as u64), [REPORTS; 2]);
     compare(REPORTS, "rclone", [ours, peer]);
 }
@@ -107,15 +107,15 @@ fn compare(reports: u64, peer_name: &str, [ours, peer]: [Cost; 2]) {
     println!("  = {:.2}x {peer_name}", peer.seconds / ours.seconds);
 }
 
-fn already_split(source: &Path) -> TempDir {
-    let out = scratch();
-    measure(job(PROGRAM, source, &scratch()).arg("--destination").arg(out.path()));
-    out
-}
-
 fn job(program: impl AsRef<OsStr>, source: &Path, work: &TempDir) -> Command {
     let mut job = Command::new(program);
     job.env_clear().arg("run").arg("--source").arg(source).arg("--work").arg(work.path());
+    job
+}
+
+fn job_into_folder(source: &Path, work: &TempDir, destination: &Path) -> Command {
+    let mut job = job(PROGRAM, source, work);
+    job.arg("--destination").arg(destination);
     job
 }
 
@@ -130,9 +130,14 @@ fn rclone() -> Command {
     Command::new(std::env::var_os("RCLONE").unwrap_or("rclone".into()))
 }
 
-fn rclone_into(sink: &Sink, reports: &Path) -> Command {
+fn rclone_copy(from: &Path, to: impl AsRef<OsStr>, transfers: u32) -> Command {
     let mut copy = rclone();
-    copy.arg("copy").arg(reports).arg(":azureblob:reports").args(RCLONE_FLAGS.split_whitespace());
+    copy.arg("copy").arg(from).arg(to).arg(format!("--transfers={transfers}")).args(RCLONE_FLAGS.split_whitespace());
+    copy
+}
+
+fn rclone_into(sink: &Sink, reports: &Path) -> Command {
+    let mut copy = rclone_copy(reports, ":azureblob:reports", 256);
     copy.args(["--azureblob-account", "account", "--azureblob-key", KEY, "--azureblob-endpoint", &sink.endpoint]);
     copy
 }

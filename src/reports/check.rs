@@ -5,7 +5,7 @@ use std::fmt;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::{Counts, Entries, Entry, Namer, Rules};
+use super::{Counts, Entries, EntriesBuilder, Namer, Rules};
 
 /// For each part.
 const MAX_REJECTIONS: usize = 1_000;
@@ -57,16 +57,15 @@ impl PartTally {
 pub type Tally = Vec<PartTally>;
 
 pub struct Checker<'a> {
-    rules: &'a Rules,
     namer: Namer<'a>,
     tally: Tally,
-    entries: Vec<u8>,
+    entries: EntriesBuilder<'a>,
     lines: u32,
 }
 
 impl<'a> Checker<'a> {
     pub fn new(rules: &'a Rules) -> Self {
-        Self { rules, namer: Namer::new(rules), tally: Tally::new(), entries: Vec::new(), lines: 0 }
+        Self { namer: Namer::new(rules), tally: Tally::new(), entries: EntriesBuilder::new(rules), lines: 0 }
     }
 
     /// Takes the batch's next line, which lies at `offset` in its file. `text` is `None` if it is too long.
@@ -82,7 +81,7 @@ impl<'a> Checker<'a> {
         counts.total_lines += 1;
         match self.namer.name_of(text) {
             Ok(Some(name)) => {
-                Entry::of(text.unwrap_or_default(), &name, self.lines, offset, self.rules).write(&mut self.entries);
+                self.entries.push(text.unwrap_or_default(), &name, self.lines, offset);
                 counts.files_created += 1;
             }
             Ok(None) => {}
@@ -106,7 +105,7 @@ impl<'a> Checker<'a> {
     }
 
     pub fn finish(self) -> (Tally, Entries) {
-        (self.tally, Entries(self.entries.into()))
+        (self.tally, self.entries.finish())
     }
 }
 

@@ -1,10 +1,9 @@
 //! What the check records of each accepted row. With it, publishing needs to parse nothing.
 
 use bytes::{Buf, BufMut, Bytes};
-use md5::{Digest, Md5};
-use xxhash_rust::xxh3::xxh3_64;
 
-use super::Rules;
+/// The bytes of the fields that are stored before `md5`.
+const MD5_OFFSET: usize = 4 + 8 + 4 + 8;
 
 /// Stored as these fields in order, big-endian, with the name's length in two bytes before it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -22,12 +21,7 @@ pub struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
-    pub fn of(row: &[u8], name: &'a str, line: u32, offset: u64, rules: &Rules) -> Self {
-        let md5 = Md5::digest(rules.body_of(row)).into();
-        Self { line, offset, length: row.len() as u32, checksum: xxh3_64(row), md5, name }
-    }
-
-    pub fn write(&self, out: &mut Vec<u8>) {
+    pub(super) fn write(&self, out: &mut Vec<u8>) {
         out.put_u32(self.line);
         out.put_u64(self.offset);
         out.put_u32(self.length);
@@ -35,6 +29,11 @@ impl<'a> Entry<'a> {
         out.put_slice(&self.md5);
         out.put_u16(self.name.len() as u16);
         out.put_slice(self.name.as_bytes());
+    }
+
+    /// Changes the entry that `written` starts with.
+    pub(super) fn set_md5(written: &mut [u8], md5: [u8; 16]) {
+        written[MD5_OFFSET..][..md5.len()].copy_from_slice(&md5);
     }
 
     fn read(rest: &mut &'a [u8]) -> Option<Self> {

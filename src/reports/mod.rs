@@ -6,6 +6,7 @@
 mod check;
 mod destination;
 mod entries;
+mod entries_builder;
 mod fence;
 mod index;
 mod limiter;
@@ -22,6 +23,7 @@ mod totals;
 pub use check::{Checker, PartTally, Rejection, TOO_LONG, Tally};
 pub use destination::Destination;
 pub use entries::{Entries, Entry};
+pub use entries_builder::EntriesBuilder;
 pub use fence::Fence;
 pub use index::{Index, IndexBuilder, NameHash, hash_of};
 pub use members::member_names;

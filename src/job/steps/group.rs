@@ -18,7 +18,7 @@ use crate::job::model::task::{Step, Task};
 use crate::job::store::generation::GenerationStore;
 use crate::job::store::{REQUESTS_AT_ONCE, results};
 use crate::job::{Error, Result};
-use crate::reports::{Counts, Entries, Entry, Index, NameHash, PartTally, RowReader, Rules, hash_of};
+use crate::reports::{Counts, EntriesBuilder, Entry, Index, NameHash, PartTally, RowReader, Rules, hash_of};
 use crate::storage::PutOptions;
 use crate::telemetry::Progress;
 
@@ -175,7 +175,8 @@ async fn save_groups(reports: &GenerationStore, batch: usize, pieces: Vec<Bytes>
             rows_by_name.entry(str::from_utf8(name).unwrap_or_default()).or_default().push(row);
         }
     }
-    let (mut arrays, mut entries) = (Vec::with_capacity(pieces.iter().map(Bytes::len).sum()), Vec::new());
+    let mut arrays = Vec::with_capacity(pieces.iter().map(Bytes::len).sum());
+    let mut entries = EntriesBuilder::new(rules);
     for (line, (name, rows)) in (0..).zip(&rows_by_name) {
         let start = arrays.len();
         for (at, row) in rows.iter().enumerate() {
@@ -183,12 +184,12 @@ async fn save_groups(reports: &GenerationStore, batch: usize, pieces: Vec<Bytes>
             arrays.extend_from_slice(row);
         }
         arrays.push(b']');
-        Entry::of(&arrays[start..], name, line, start as u64, rules).write(&mut entries);
+        entries.push(&arrays[start..], name, line, start as u64);
         arrays.push(b'\n');
     }
     let count = rows_by_name.len() as u64;
     drop(pieces);
-    reports.save_entries(batch, &Entries(entries.into())).await?;
+    reports.save_entries(batch, &entries.finish()).await?;
     Ok(Groups { file: reports.save_rows(arrays.into()).await?, count })
 }
 

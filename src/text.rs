@@ -28,9 +28,11 @@ pub fn may_hold_a_secret(text: &str) -> bool {
 
 /// Why a request failed, without its URL.
 pub fn request_failure(error: reqwest::Error) -> String {
-    let error = error.without_url();
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |e| e.source());
-    causes.last().map(ToString::to_string).unwrap_or_default()
+    root_cause(&error.without_url())
+}
+
+pub fn root_cause(error: &dyn std::error::Error) -> String {
+    std::iter::successors(Some(error), |error| error.source()).last().map(ToString::to_string).unwrap_or_default()
 }
 
 /// "1 part", "2 parts".

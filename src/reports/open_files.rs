@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 /// For the work area, the source and the process itself.
 const RESERVED: u64 = 64;
-/// The pool opens spare connections while others are on their way back to it, and the work area's requests need some too.
+/// Its own socket, and as many again for those that are closing and for the work area's requests.
 const FILES_FOR_A_WRITE: u64 = 2;
 const MOST_WANTED: u64 = 1 << 15;
 

@@ -260,7 +260,7 @@ pub struct PutOptions {
     pub cache_control: Option<String>,
     pub gzip_encoded: bool,
     pub metadata: Metadata,
-    /// A report has no metadata, and nobody changes it by its ETag. There are many, so back ends have a quicker way for them.
+    /// A report has no metadata, and nobody changes it by its ETag. There are many, so a folder has a quicker way for them.
     pub is_report: bool,
 }
 

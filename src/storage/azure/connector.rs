@@ -14,6 +14,7 @@ use super::identity::Tokens;
 use super::put_blob::{Authorization, PutBlob};
 use super::transport::Transport;
 use super::{Access, Azure};
+use crate::http::Pool;
 use crate::storage::{Attempt, Fault, Kind};
 use crate::storage::{BlobFolder, Credential, Identity};
 
@@ -21,6 +22,8 @@ use crate::storage::{BlobFolder, Credential, Identity};
 pub struct Connector {
     /// By whether the endpoint is on this machine.
     transports: Mutex<BTreeMap<bool, Arc<Transport>>>,
+    /// For Put Blob, by endpoint.
+    pools: Mutex<BTreeMap<String, Arc<Pool>>>,
     tokens: Mutex<BTreeMap<Identity, Arc<Tokens>>>,
 }
 
@@ -40,9 +43,17 @@ impl Connector {
             .client_options(options.clone())
             .container_client(&folder.container);
         let pipeline = new_pipeline_from_options(options, credentials);
-        let url = container.url().map_err(|_| Fault::new(Kind::Refused, "the blob endpoint is not a URL"))?;
-        let put_blob = PutBlob { transport, authorization, container: url };
-        Ok(Azure { folder: folder.clone(), access, container, pipeline, put_blob })
+        let not_a_url = || Fault::new(Kind::Refused, "the blob endpoint is not a URL");
+        let url = container.url().map_err(|_| not_a_url())?;
+        let pool = match self.pools.lock().entry(account.endpoint.clone()) {
+            Entry::Occupied(known) => Arc::clone(known.get()),
+            Entry::Vacant(slot) => {
+                let pool = Pool::new(&url, account.loopback).map_err(|_| not_a_url())?;
+                Arc::clone(slot.insert(Arc::new(pool)))
+            }
+        };
+        let put_blob = PutBlob { pool, authorization, container: url };
+        Ok(Azure { folder: folder.clone(), access, container, pipeline, transport, put_blob })
     }
 
     /// One credential, in the SDK's form and in our own.

@@ -1,6 +1,7 @@
 //! Turns the service's refusals into faults that say what to do.
 
 use reqwest::StatusCode;
+use reqwest::header::HeaderMap;
 
 use crate::storage::Credential;
 use crate::storage::{Fault, Kind};
@@ -16,13 +17,9 @@ pub struct Refusal {
 }
 
 impl Refusal {
-    pub async fn read(mut reply: reqwest::Response) -> Self {
-        let status = reply.status();
-        let code = reply.headers().get("x-ms-error-code").and_then(|code| code.to_str().ok());
-        let code = code.or(status.canonical_reason()).unwrap_or_default().to_owned();
-        // A connection is reused only if its reply was read to the end.
-        while let Ok(Some(_)) = reply.chunk().await {}
-        Self { status, code }
+    pub fn new(status: StatusCode, headers: &HeaderMap) -> Self {
+        let code = headers.get("x-ms-error-code").and_then(|code| code.to_str().ok());
+        Self { status, code: code.or(status.canonical_reason()).unwrap_or_default().to_owned() }
     }
 
     pub fn of(error: &azure_core::Error) -> Option<&Self> {

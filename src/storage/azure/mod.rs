@@ -14,6 +14,7 @@ mod tests;
 mod transport;
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use azure_core::headers::Headers;
@@ -27,6 +28,7 @@ use url::Url;
 pub use self::connector::Connector;
 use self::faults::{PUBLIC_ACCESS_FORBIDDEN, Refusal};
 use self::put_blob::PutBlob;
+use self::transport::Transport;
 use super::{
     Attempt, Backend, Blob, Blocks, Condition, Content, CopySource, Download, ETag, Exposure, Fault, Kind, Marker,
     Metadata, Page, PutOptions, Query, Version,
@@ -46,6 +48,7 @@ pub struct Azure {
     access: Access,
     container: ContainerClient,
     pipeline: Pipeline,
+    transport: Arc<Transport>,
     put_blob: PutBlob,
 }
 
@@ -221,7 +224,7 @@ impl Backend for Azure {
             for (name, value) in [("origin", "https://example.org"), ("access-control-request-method", "GET")] {
                 request.headers_mut().insert(name, reqwest::header::HeaderValue::from_static(value));
             }
-            match self.put_blob.transport.send(request, false).await {
+            match self.transport.send(request).await {
                 Ok(_) => Ok(true),
                 Err(error) => Some(self.read_fault(error)).filter(Fault::is_transient).map_or(Ok(false), Err),
             }

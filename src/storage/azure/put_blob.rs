@@ -1,4 +1,4 @@
-//! Put Blob, the one request that each report costs. It bypasses the SDK's pipeline to save CPU time.
+//! Put Blob, the one request that each report costs. It bypasses the SDK's pipeline and transport to save CPU time.
 
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -8,15 +8,17 @@ use azure_core::error::{Error, ErrorKind};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use hmac::{Hmac, KeyInit, Mac};
-use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Method, Request};
+use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
+use hyper::{Method, Request};
 use sha2::Sha256;
 use url::{Url, form_urlencoded};
 
+use super::faults::Refusal;
 use super::identity::Tokens;
-use super::transport::Transport;
 use super::{headers, replies};
+use crate::http::Pool;
 use crate::storage::{Attempt, Fault, Kind, PutOptions, Secret, Version};
+use crate::text::root_cause;
 
 /// The version that the SDK's requests name.
 const SERVICE_VERSION: &str = "2022-11-02";
@@ -61,7 +63,7 @@ impl Authorization {
 }
 
 pub struct PutBlob {
-    pub transport: Arc<Transport>,
+    pub pool: Arc<Pool>,
     pub authorization: Authorization,
     pub container: Url,
 }
@@ -78,22 +80,31 @@ impl PutBlob {
         headers.insert(const { HeaderName::from_static("x-ms-version") }, HeaderValue::from_static(SERVICE_VERSION));
 
         let authorization = match &self.authorization {
-            Authorization::Key { account, key } => Some(shared_key(account, key.clone(), &url, &headers)),
+            Authorization::Key { account, key } => Some(shared_key(account, key.clone(), url.path(), &headers)),
             Authorization::Token(tokens) => {
                 Some(format!("Bearer {}", tokens.get_token(&[TOKEN_SCOPE]).await?.token.secret()))
             }
-            Authorization::Sas(query) => {
-                url.set_query(Some(query));
-                None
-            }
+            Authorization::Sas(_) => None,
         };
         if let Some(authorization) = authorization {
             headers.insert(header::AUTHORIZATION, authorization.try_into().map_err(|_| unfit("credential"))?);
         }
-        let mut request = Request::new(Method::PUT, url);
-        (*request.headers_mut(), *request.body_mut()) = (headers, Some(body.into()));
-        let reply = self.transport.send(request, options.is_report).await?;
-        replies::version_of_write(reply.headers()).map_err(|fault| Error::new(ErrorKind::DataConversion, fault))
+        let target = match &self.authorization {
+            Authorization::Sas(query) => [url.path(), "?", query].concat(),
+            _ => url.path().to_owned(),
+        };
+        let mut request = Request::new(body);
+        *request.method_mut() = Method::PUT;
+        *request.uri_mut() = target.try_into().map_err(|_| unfit("name"))?;
+        *request.headers_mut() = headers;
+
+        let reply = self.pool.send(request).await;
+        let reply =
+            reply.map_err(|error| Error::new(ErrorKind::Io, Fault::new(Kind::Unanswered, root_cause(&*error))))?;
+        if !reply.status.is_success() {
+            return Err(Error::new(ErrorKind::Other, Refusal::new(reply.status, &reply.headers)));
+        }
+        replies::version_of_write(&reply.headers).map_err(|fault| Error::new(ErrorKind::DataConversion, fault))
     }
 }
 
@@ -101,8 +112,7 @@ fn unfit(what: &str) -> Error {
     Error::new(ErrorKind::DataConversion, Fault::new(Kind::Refused, format!("the {what} does not fit in a request")))
 }
 
-/// `url` has no query.
-fn shared_key(account: &str, mut key: Hmac<Sha256>, url: &Url, headers: &HeaderMap) -> String {
+fn shared_key(account: &str, mut key: Hmac<Sha256>, path: &str, headers: &HeaderMap) -> String {
     key.update(b"PUT\n");
     for name in &SIGNED {
         // A length of zero is signed as if there were none.
@@ -114,6 +124,6 @@ fn shared_key(account: &str, mut key: Hmac<Sha256>, url: &Url, headers: &HeaderM
     for (name, value) in own {
         [name.as_str().as_bytes(), b":", value.as_bytes(), b"\n"].into_iter().for_each(|bytes| key.update(bytes));
     }
-    ["/", account, url.path()].into_iter().for_each(|text| key.update(text.as_bytes()));
+    ["/", account, path].into_iter().for_each(|text| key.update(text.as_bytes()));
     ["SharedKey ", account, ":", &BASE64_STANDARD.encode(key.finalize().into_bytes())].concat()
 }

@@ -33,11 +33,13 @@ const FAR: Options = Options { latency: Duration::from_millis(200), ..NEAR };
 const REPORTS: u64 = 100_000;
 
 fn main() {
-    let benchmarks: [(&str, fn()); 11] = [
+    let benchmarks: [(&str, fn()); 12] = [
         // First, because a child's peak memory is never reported as less than this process's own.
         ("memory", memory),
-        ("blobs", || to_blobs(NEAR)),
-        ("tls", || to_blobs(Options { tls: true, ..NEAR })),
+        ("blobs", || to_blobs(NEAR, &[])),
+        // On a fast machine, the default cap on the rate hides what the program can do.
+        ("uncapped", || to_blobs(NEAR, &["--set", "MaxWritesPerSecond=100000"])),
+        ("tls", || to_blobs(Options { tls: true, ..NEAR }, &[])),
         ("folder", to_folder),
         ("rclone", beside_rclone),
         ("check", check),
@@ -63,13 +65,11 @@ fn memory() {
     }
 }
 
-fn to_blobs(options: Options) {
+fn to_blobs(options: Options, flags: &[&str]) {
     let (sink, source) = (Sink::start(options), data::json_lines(REPORTS, 4));
-    let costs =
-        medians([&mut || send(&sink, REPORTS, &mut job(source.path(), scratch().path(), Blobs(&sink))), &mut || {
-            send(&sink, REPORTS, &mut script(source.path(), Blobs(&sink)))
-        }]);
-    compare(REPORTS, ["report-fanout", "the script"], costs);
+    let mut ours = || send(&sink, REPORTS, job(source.path(), scratch().path(), Blobs(&sink)).args(flags));
+    let mut peer = || send(&sink, REPORTS, &mut script(source.path(), Blobs(&sink)));
+    compare(REPORTS, ["report-fanout", "the script"], medians([&mut ours, &mut peer]));
 }
 
 fn to_folder() {

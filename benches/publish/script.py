@@ -18,7 +18,7 @@ import orjson
 import uvloop
 from obstore.store import AzureStore
 
-PROCESSES = os.cpu_count() or 1
+PROCESSES = len(os.sched_getaffinity(0))
 # As many in all as report-fanout has.
 IN_FLIGHT = 500 // PROCESSES
 

@@ -91,3 +91,11 @@ impl From<source::Error> for Error {
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// `None` if what was read is missing or damaged.
+pub fn unless_damaged<T>(result: Result<T>) -> Result<Option<T>> {
+    match result {
+        Err(Error::Damaged { .. }) => Ok(None),
+        other => other.map(Some),
+    }
+}

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::job::error::unless_damaged;
 use crate::job::model::control::{Refusal, Request};
 use crate::job::model::evidence::Files;
 use crate::job::model::state::{Live, State};
@@ -84,10 +85,7 @@ async fn state_after(job: &Job, to: Option<u64>, force: bool) -> Result<(u64, St
         let served =
             before.live.iter().map(|it| &it.generation).chain(before.published.iter().map(|it| &it.generation));
         let later = served.map(|it| &it.recipe.rules).chain([&job.recipe.rules]);
-        let profile = match work.profile(generation).await {
-            Err(Error::Damaged { .. }) => None,
-            profile => profile?,
-        };
+        let profile = unless_damaged(work.profile(generation).await)?.flatten();
         let (rules, mut hidden) = (&generation.recipe.rules, BTreeSet::new());
         for later in later {
             hidden.extend(hidden_members(rules, profile.as_ref(), later));

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use crate::job::error::unless_damaged;
 use crate::job::store::WorkArea;
 use crate::job::store::copy::STAGED_FROM;
 use crate::job::{Error, Result};
@@ -46,10 +47,7 @@ pub struct OwnNames(BTreeSet<String>);
 impl OwnNames {
     /// Without a readable list, only the copies that carry our label are ours.
     pub async fn read(work: &WorkArea) -> Result<Self> {
-        match work.read(OWN_NAMES).await {
-            Err(Error::Damaged { .. }) => Ok(Self(BTreeSet::new())),
-            names => names.map(Self),
-        }
+        Ok(Self(unless_damaged(work.read(OWN_NAMES).await)?.unwrap_or_default()))
     }
 
     pub fn includes(&self, file: &Blob) -> bool {

@@ -6,6 +6,7 @@ use chrono::{DateTime, Utc};
 
 use super::{tidy, upkeep};
 use crate::cursor::{self, AggregateCursor, ReadCursor, Timestamp, Window};
+use crate::job::error::unless_damaged;
 use crate::job::model::control::Request;
 use crate::job::model::decide::{Decision, Facts, RestartPolicy, decide, decide_on_pause};
 use crate::job::model::generation::Generation;
@@ -184,10 +185,7 @@ impl Finder<'_> {
         };
         let changed: Vec<_> = state.current_generations().filter(has_changed).collect();
         for known in changed {
-            let gone = match self.work.layout(known).await {
-                Err(Error::Damaged { .. }) => None,
-                layout => gone_from(&layout?.parts),
-            };
+            let gone = unless_damaged(self.work.layout(known).await)?.and_then(|layout| gone_from(&layout.parts));
             if gone.is_some() {
                 return Ok(gone);
             }
@@ -231,10 +229,7 @@ impl Finder<'_> {
     /// The catalog to take pieces over from, with its name.
     async fn donor(&self, state: &State, policy: RestartPolicy) -> Result<Option<(String, Catalog)>> {
         let Some(name) = state.donor().filter(|_| policy != RestartPolicy::Force) else { return Ok(None) };
-        match self.work.load(name).await {
-            Err(Error::Damaged { .. }) => Ok(None),
-            catalog => Ok(Some((name.clone(), catalog?))),
-        }
+        Ok(unless_damaged(self.work.load(name).await)?.map(|catalog| (name.clone(), catalog)))
     }
 
     /// What the data would be begun as. Writes nothing.

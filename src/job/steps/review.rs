@@ -1,11 +1,12 @@
 //! Has `FieldGuard` compare the candidate's profile with that of the published generation.
 
+use crate::job::Result;
+use crate::job::error::unless_damaged;
 use crate::job::model::field_guard::{KnownMembers, Reviewed};
 use crate::job::model::generation::Generation;
 use crate::job::model::guards::Review;
 use crate::job::model::state::{Candidate, State};
 use crate::job::store::WorkArea;
-use crate::job::{Error, Result};
 use crate::reports::Profile;
 
 pub async fn review(work: &WorkArea, state: &State, candidate: &Candidate) -> Result<Review> {
@@ -36,11 +37,9 @@ async fn baseline(work: &WorkArea, published: Option<&Generation>) -> Result<Opt
     let Some(Generation { profile: Some(profile), known_members: Some(known), .. }) = published else {
         return Ok(None);
     };
-    match futures::try_join!(work.load::<Profile>(profile), work.load::<KnownMembers>(known)) {
-        Err(Error::Damaged { .. }) => Ok(Some(Default::default())),
-        // A job that has had no rows yet has nothing to be surprised by.
-        loaded => {
-            Ok(Some(loaded?).filter(|(profile, known)| profile.row.objects > 0 || *known != KnownMembers::default()))
-        }
-    }
+    let loaded = unless_damaged(futures::try_join!(work.load::<Profile>(profile), work.load::<KnownMembers>(known)))?;
+    // A job that has had no rows yet has nothing to be surprised by.
+    let has_had_rows =
+        loaded.as_ref().is_none_or(|(it, known)| it.row.objects > 0 || *known != KnownMembers::default());
+    Ok(has_had_rows.then(|| loaded.unwrap_or_default()))
 }

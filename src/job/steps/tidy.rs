@@ -7,10 +7,11 @@ use std::collections::BTreeSet;
 
 use futures::future::try_join_all;
 
+use crate::job::Result;
+use crate::job::error::unless_damaged;
 use crate::job::model::piece::Catalog;
 use crate::job::model::state::{Fate, State};
 use crate::job::store::{FOLDER, WorkArea, claim_record, state};
-use crate::job::{Error, Result};
 
 /// All that a state needs to stay.
 #[derive(PartialEq)]
@@ -84,10 +85,7 @@ pub async fn tidy(work: &WorkArea, state: &State) -> Result<()> {
 }
 
 async fn readable(work: &WorkArea, name: &str) -> Result<Option<Catalog>> {
-    match work.load(name).await {
-        Err(Error::Damaged { .. }) => Ok(None),
-        catalog => catalog.map(Some),
-    }
+    unless_damaged(work.load(name).await)
 }
 
 /// Whatever belongs to an epoch has that number at the start of its name within a folder of `_state/`.

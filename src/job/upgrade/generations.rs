@@ -11,13 +11,14 @@ use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Migration;
+use crate::job::Result;
+use crate::job::error::unless_damaged;
 use crate::job::model::generation::Generation;
 use crate::job::model::layout::{Layout, Sizes};
 use crate::job::model::piece::{self, Bundle, Catalog, File, Piece, Segment};
 use crate::job::model::state::CandidatePhase;
 use crate::job::model::warning::Warning;
 use crate::job::store::rows::StoredRows;
-use crate::job::{Error, Result};
 use crate::reports::{Checker, Counts, LetterCase, PartTally, RowSet};
 use crate::source::{Body, Corruption, Lines, Part, Place, Record};
 
@@ -67,13 +68,6 @@ struct Summary {
 
 fn folder(generation: &Generation) -> String {
     format!("_state/generations/{}/", generation.id)
-}
-
-fn unless_damaged<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(Error::Damaged { .. }) => Ok(None),
-        other => other.map(Some),
-    }
 }
 
 impl Migration<'_> {

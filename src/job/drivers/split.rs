@@ -10,7 +10,7 @@ use crate::job::model::warning::Warning;
 use crate::job::steps::compare::Comparer;
 use crate::job::steps::preview::Preview;
 use crate::job::store::WorkArea;
-use crate::job::store::rows::StoredRows;
+use crate::job::store::rows::{Reports, StoredRows};
 use crate::job::{Error, Outcome, Result, Verdict};
 use crate::reports::{Publisher, RowSet, Setting};
 use crate::settings::Output;
@@ -42,9 +42,9 @@ pub async fn split(
         return Ok(Outcome::new(Verdict::Blocked, generation.totals)
             .because(format_args!("nothing was published, because {objection}")));
     }
-    let (catalog, totals, mut warnings) = (work.catalog(&generation).await?, generation.totals, generation.warnings);
-    let reports = StoredRows::of_reports(work, &catalog);
-    let index = reports.index(destination.letter_case().await).await?;
+    let Reports { catalog, index } = Reports::load(work, &generation, destination.letter_case().await).await?;
+    let (reports, totals, mut warnings) =
+        (StoredRows::of_reports(work, &catalog), generation.totals, generation.warnings);
     let input = folder.real_address(name);
     if input.strip_prefix(&destination.address()).is_some_and(|name| index.find(&name.replace('\\', "/")).is_some()) {
         return Err(Error::WouldReplaceInput(input));

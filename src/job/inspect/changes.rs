@@ -5,13 +5,12 @@
 use futures::TryStreamExt;
 
 use crate::job::model::generation::Generation;
-use crate::job::model::piece::Catalog;
 use crate::job::model::state::{Fate, StoredList};
-use crate::job::store::rows::StoredRows;
+use crate::job::store::rows::Reports;
 use crate::job::store::{WorkArea, chunks};
 use crate::job::upgrade::{self, View};
 use crate::job::{Error, Job, Result};
-use crate::reports::{Entry, Index, LetterCase};
+use crate::reports::{Entry, LetterCase};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Change {
@@ -24,37 +23,32 @@ pub struct Changes {
     /// The published generation's number.
     pub generation: u64,
     work: WorkArea,
-    published: Reports,
-    previous: Option<Reports>,
-    interrupted: Vec<Reports>,
+    published: Served,
+    previous: Option<Served>,
+    interrupted: Vec<Served>,
     deleted: StoredList,
 }
 
-struct Reports {
-    catalog: Catalog,
-    index: Index,
+/// What readers of one generation may have cached.
+struct Served {
+    reports: Reports,
     cache_control: Option<String>,
 }
 
-impl Reports {
+impl Served {
     async fn of(work: &WorkArea, generation: &Generation) -> Result<Self> {
-        let catalog = work.catalog(generation).await?;
         let cache_control = generation.recipe.rules.cache_control.clone();
-        Ok(Self {
-            index: StoredRows::of_reports(work, &catalog).index(LetterCase::Matters).await?,
-            catalog,
-            cache_control,
-        })
+        Ok(Self { reports: Reports::load(work, generation, LetterCase::Matters).await?, cache_control })
     }
 
     fn has(&self, name: &str) -> bool {
-        self.index.find(name).is_some()
+        self.reports.index.find(name).is_some()
     }
 
     /// `entry` is one of `published`.
     fn has_other_version_of(&self, entry: &Entry, published: &Self) -> bool {
         let has_other_headers = self.cache_control != published.cache_control;
-        self.index.find(entry.name).is_some_and(|report| report.md5 != entry.md5 || has_other_headers)
+        self.reports.index.find(entry.name).is_some_and(|report| report.md5 != entry.md5 || has_other_headers)
     }
 }
 
@@ -64,15 +58,15 @@ pub async fn changes(job: &Job) -> Result<Changes> {
     let (mut previous, mut interrupted) = (None, Vec::new());
     for past in &snapshot.state.past {
         match past.fate {
-            Fate::Replaced { was_interrupted: false } => previous = Some(Reports::of(work, &past.generation).await?),
-            Fate::Replaced { was_interrupted: true } => interrupted.push(Reports::of(work, &past.generation).await?),
+            Fate::Replaced { was_interrupted: false } => previous = Some(Served::of(work, &past.generation).await?),
+            Fate::Replaced { was_interrupted: true } => interrupted.push(Served::of(work, &past.generation).await?),
             Fate::Kept { .. } | Fate::Undone | Fate::Interrupted => {}
         }
     }
     Ok(Changes {
         generation: published.generation.number,
         work: work.clone(),
-        published: Reports::of(work, &published.generation).await?,
+        published: Served::of(work, &published.generation).await?,
         previous,
         interrupted,
         deleted: published.deleted_names.clone(),
@@ -89,30 +83,32 @@ impl Changes {
         if kind != Change::Removed {
             let visit_if_wanted =
                 |_, entry: Entry| if self.change_of(&entry) == Some(kind) { visit(entry.name) } else { Ok(()) };
-            return StoredRows::of_reports(&self.work, &self.published.catalog).each_report(visit_if_wanted).await;
+            return self.published.reports.rows(&self.work).each_report(visit_if_wanted).await;
         }
         let mut seen = vec![&self.published];
         for earlier in self.earlier() {
-            let is_seen = |name: &str| seen.iter().any(|reports| reports.has(name));
-            StoredRows::of_reports(&self.work, &earlier.catalog)
+            let is_seen = |name: &str| seen.iter().any(|served| served.has(name));
+            earlier
+                .reports
+                .rows(&self.work)
                 .each_report(|_, entry| if is_seen(entry.name) { Ok(()) } else { visit(entry.name) })
                 .await?;
             seen.push(earlier);
         }
         let mut deleted = chunks::read::<String>(&self.work, &self.deleted);
         while let Some(names) = deleted.try_next().await? {
-            let mut unseen = names.iter().filter(|name| !seen.iter().any(|reports| reports.has(name)));
+            let mut unseen = names.iter().filter(|name| !seen.iter().any(|served| served.has(name)));
             unseen.try_for_each(|name| visit(name))?;
         }
         Ok(())
     }
 
-    fn earlier(&self) -> impl Iterator<Item = &Reports> {
+    fn earlier(&self) -> impl Iterator<Item = &Served> {
         self.previous.iter().chain(&self.interrupted)
     }
 
     fn change_of(&self, entry: &Entry) -> Option<Change> {
-        if self.earlier().any(|reports| reports.has_other_version_of(entry, &self.published)) {
+        if self.earlier().any(|served| served.has_other_version_of(entry, &self.published)) {
             return Some(Change::Changed);
         }
         self.previous.as_ref().is_none_or(|previous| !previous.has(entry.name)).then_some(Change::Added)

@@ -12,7 +12,7 @@ use crate::job::steps::preview::Preview;
 use crate::job::steps::review::review;
 use crate::job::steps::rule;
 use crate::job::store::WorkArea;
-use crate::job::store::rows::StoredRows;
+use crate::job::store::rows::Reports;
 use crate::job::upgrade::{self, View};
 use crate::job::{Job, Outcome, Result, Verdict, wording};
 use crate::telemetry::logs::IN_SUMMARY;
@@ -56,8 +56,7 @@ pub async fn dry_run(job: &Job, force: bool) -> Result<Outcome> {
 
 /// Compares the checked generation with the destination, and has the guards look at it.
 async fn foretell(job: &Job, work: &WorkArea, state: &State, generation: &Generation) -> Result<Outcome> {
-    let catalog = work.catalog(generation).await?;
-    let index = &StoredRows::of_reports(work, &catalog).index(job.destination.letter_case().await).await?;
+    let index = &Reports::load(work, generation, job.destination.letter_case().await).await?.index;
     let mut comparer = Comparer::of(work, &state.ledger, generation, index).await?;
     comparer.survey(&job.destination, |_, _| {}).await?;
     let (unchanged, changed, stale) = (comparer.unchanged.len(), comparer.different.len(), &comparer.impact.stale);

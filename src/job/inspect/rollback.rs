@@ -8,7 +8,7 @@ use crate::job::model::evidence::Files;
 use crate::job::model::state::{Live, State};
 use crate::job::outcome::Forecast;
 use crate::job::steps::compare::{Comparer, FileState};
-use crate::job::store::rows::StoredRows;
+use crate::job::store::rows::Reports;
 use crate::job::store::{WorkArea, state};
 use crate::job::upgrade::{self, View};
 use crate::job::{Error, Job, Outcome, Result, Verdict};
@@ -99,8 +99,7 @@ async fn state_after(job: &Job, to: Option<u64>, force: bool) -> Result<(u64, St
 }
 
 async fn index_of(job: &Job, work: &WorkArea, live: &Live) -> Result<Index> {
-    let catalog = work.catalog(&live.generation).await?;
-    StoredRows::of_reports(work, &catalog).index(job.destination.letter_case().await).await
+    Ok(Reports::load(work, &live.generation, job.destination.letter_case().await).await?.index)
 }
 
 /// The settings say what may have been hidden. A profile says which of that the rows really have.

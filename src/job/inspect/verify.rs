@@ -82,9 +82,9 @@ impl Verification {
         let missing = index.winners().0 - comparer.unchanged.0 - comparer.different.0;
         let mut segments = reports.entries();
         while (self.missing.len() < missing.len() as usize || !doubtful.is_empty())
-            && let Some((first_row, entries)) = segments.try_next().await?
+            && let Some(bundle) = segments.try_next().await?
         {
-            for (row, entry) in (first_row..).zip(entries.iter()).filter(|(row, _)| !reports.losers.contains(*row)) {
+            for (row, entry) in reports.winners(&bundle) {
                 if missing.contains(row) {
                     self.missing.push(entry.name.to_owned());
                 } else if doubtful.remove(entry.name) && !inflates_to_its_row(destination, &entry).await? {

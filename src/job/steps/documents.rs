@@ -48,9 +48,9 @@ pub async fn write_manifest(
     let reports = StoredRows::of_reports(work, &catalog);
 
     let mut separator = "";
-    let members = reports.entries().map_ok(|(first_row, entries)| {
+    let members = reports.entries().map_ok(|bundle| {
         let mut text = String::new();
-        for (_, entry) in (first_row..).zip(entries.iter()).filter(|(row, _)| !reports.losers.contains(*row)) {
+        for (_, entry) in reports.winners(&bundle) {
             text += &format!("{separator}{}:\"{}\"", json!(entry.name), hex::encode(entry.md5));
             separator = ",";
         }

@@ -12,7 +12,7 @@ use crate::job::model::state::{Ledger, Live, StoredList, Writer};
 use crate::job::model::warning::Warning;
 use crate::job::store::WorkArea;
 use crate::job::store::chunks::{self, ChunkWriter};
-use crate::job::store::rows::StoredRows;
+use crate::job::store::rows::{Reports, StoredRows};
 use crate::job::{Error, Result};
 use crate::reports::{Entry, LetterCase};
 use crate::storage::Time;
@@ -33,7 +33,7 @@ pub async fn enter(work: &WorkArea, ledger: &Ledger, live: &Live, case: LetterCa
         Some(previous) => previous,
     };
 
-    let index = StoredRows::of_reports(work, &work.catalog(generation).await?).index(case).await?;
+    let index = Reports::load(work, generation, case).await?.index;
     let documents = Vec::from_iter(generation.recipe.rules.documents().map(|name| case.hash_of(name)));
     let is_left = |name: &str| index.find(name).is_none() && !documents.contains(&case.hash_of(name));
     let mut leftovers = ChunkWriter::new(work, live.epoch);
@@ -141,11 +141,9 @@ async fn add_names_of(
     let catalog = work.catalog(&previous.generation).await?;
     let reports = StoredRows::of_reports(work, &catalog);
     let mut segments = reports.entries();
-    while let Some((first_row, entries)) = segments.try_next().await? {
-        for (row, entry) in (first_row..).zip(entries.iter()) {
-            if !reports.losers.contains(row) && is_wanted(entry.name) {
-                to.push(Leftover(entry.name.to_owned(), previous.epoch)).await?;
-            }
+    while let Some(bundle) = segments.try_next().await? {
+        for (_, entry) in reports.winners(&bundle).filter(|(_, entry)| is_wanted(entry.name)) {
+            to.push(Leftover(entry.name.to_owned(), previous.epoch)).await?;
         }
     }
     Ok(())

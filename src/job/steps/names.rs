@@ -72,9 +72,9 @@ pub async fn clash(
     let may_clash_in_case = destination.letter_case().await == LetterCase::Ignored;
     let (mut segments, mut lowercased) = (rows.entries(), HashSet::new());
     while (has_paths || may_clash_in_case)
-        && let Some((first_row, entries)) = segments.try_next().await?
+        && let Some(bundle) = segments.try_next().await?
     {
-        for (_, entry) in (first_row..).zip(entries.iter()).filter(|(row, _)| !rows.losers.contains(*row)) {
+        for (_, entry) in rows.winners(&bundle) {
             if has_paths && let Some(clash) = file_in_the_way(entry.name) {
                 return Ok(Some(clash));
             }

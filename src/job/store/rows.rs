@@ -8,6 +8,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::WorkArea;
+use crate::job::model::generation::Generation;
 use crate::job::model::piece::{Bundle, Catalog, ranges};
 use crate::job::{Error, Result};
 use crate::reports::{Entries, Entry, Index, IndexBuilder, LetterCase, NamedRow, RowSet};
@@ -65,15 +66,19 @@ impl<'a> StoredRows<'a> {
         stream::iter(0..self.bundles.len()).map(read).buffered(self.ahead()).boxed()
     }
 
+    /// Those of a bundle's entries that become reports, each with the number of its row.
+    pub fn winners<'e>(&self, (first_row, entries): &'e (u32, Entries)) -> impl Iterator<Item = (u32, Entry<'e>)> {
+        (*first_row..).zip(entries.iter()).filter(|(row, _)| !self.losers.contains(*row))
+    }
+
     /// Visits the entry of each row that becomes a report.
     pub async fn each_report<E: From<Error>>(
         &self,
         mut visit: impl FnMut(u32, Entry) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut bundles = self.entries();
-        while let Some((first_row, entries)) = bundles.try_next().await? {
-            let mut winners = (first_row..).zip(entries.iter()).filter(|(row, _)| !self.losers.contains(*row));
-            winners.try_for_each(|(row, entry)| visit(row, entry))?;
+        while let Some(bundle) = bundles.try_next().await? {
+            self.winners(&bundle).try_for_each(|(row, entry)| visit(row, entry))?;
         }
         Ok(())
     }
@@ -97,6 +102,24 @@ impl<'a> StoredRows<'a> {
             Result::<_>::Ok(stream::try_unfold(reader, next))
         };
         stream::iter(Vec::from_iter(bundles)).map(open).buffered(self.ahead().min(8)).try_flatten().boxed()
+    }
+}
+
+/// A generation's reports, and their names as a destination of some letter case matches them.
+#[derive(Default)]
+pub struct Reports {
+    pub catalog: Catalog,
+    pub index: Index,
+}
+
+impl Reports {
+    pub async fn load(work: &WorkArea, generation: &Generation, case: LetterCase) -> Result<Self> {
+        let catalog = work.catalog(generation).await?;
+        Ok(Self { index: StoredRows::of_reports(work, &catalog).index(case).await?, catalog })
+    }
+
+    pub fn rows<'a>(&'a self, work: &'a WorkArea) -> StoredRows<'a> {
+        StoredRows::of_reports(work, &self.catalog)
     }
 }
 

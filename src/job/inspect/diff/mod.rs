@@ -10,13 +10,12 @@ use serde_json::value::RawValue;
 
 use self::members::MemberDiff;
 use crate::job::model::generation::Generation;
-use crate::job::model::piece::Catalog;
 use crate::job::model::state::{Fate, State};
 use crate::job::store::WorkArea;
-use crate::job::store::rows::StoredRows;
+use crate::job::store::rows::{Reports, StoredRows};
 use crate::job::upgrade::{self, View};
 use crate::job::{Error, Job, Result};
-use crate::reports::{Entry, Index, LetterCase, RowSet, Rules};
+use crate::reports::{Entry, LetterCase, RowSet, Rules};
 
 /// So many of the changed reports are shown, and then one that is added and one that is removed.
 const CHANGED_SAMPLES: usize = 3;
@@ -106,21 +105,21 @@ impl Diff {
             }
         };
         let see_after = |_, entry: Entry| {
-            match before.index.find(entry.name) {
+            match before.reports.index.find(entry.name) {
                 None => note(&mut self.added, &mut added, 1, &entry),
                 Some(old) if old.md5 != entry.md5 => note(&mut self.changed, &mut changed, CHANGED_SAMPLES, &entry),
                 Some(_) => {}
             }
             Result::<_>::Ok(())
         };
-        after.reports().each_report(see_after).await?;
+        after.rows().each_report(see_after).await?;
         let see_before = |_, entry: Entry| {
-            if after.index.find(entry.name).is_none() {
+            if after.reports.index.find(entry.name).is_none() {
                 note(&mut self.removed, &mut removed, 1, &entry);
             }
             Result::<_>::Ok(())
         };
-        before.reports().each_report(see_before).await?;
+        before.rows().each_report(see_before).await?;
         Ok([changed, added, removed].concat())
     }
 }
@@ -129,27 +128,25 @@ impl Diff {
 struct Side<'a> {
     work: &'a WorkArea,
     rules: Option<&'a Rules>,
-    catalog: Catalog,
-    index: Index,
+    reports: Reports,
 }
 
 impl<'a> Side<'a> {
     async fn of(work: &'a WorkArea, generation: Option<&'a Generation>) -> Result<Self> {
-        let catalog = match generation {
-            Some(generation) => work.catalog(generation).await?,
-            None => Catalog::default(),
+        let reports = match generation {
+            Some(generation) => Reports::load(work, generation, LetterCase::Matters).await?,
+            None => Reports::default(),
         };
-        let index = StoredRows::of_reports(work, &catalog).index(LetterCase::Matters).await?;
-        Ok(Self { work, rules: generation.map(|it| &it.recipe.rules), catalog, index })
+        Ok(Self { work, rules: generation.map(|it| &it.recipe.rules), reports })
     }
 
-    fn reports(&self) -> StoredRows<'_> {
-        StoredRows::of_reports(self.work, &self.catalog)
+    fn rows(&self) -> StoredRows<'_> {
+        self.reports.rows(self.work)
     }
 
     async fn body(&self, name: &str, in_force: &[&Rules]) -> Result<Option<Box<RawValue>>> {
-        let Some((report, rules)) = self.index.find(name).zip(self.rules) else { return Ok(None) };
-        let (reports, wanted) = (self.reports(), RowSet::of(report.row..report.row + 1));
+        let Some((report, rules)) = self.reports.index.find(name).zip(self.rules) else { return Ok(None) };
+        let (reports, wanted) = (self.rows(), RowSet::of(report.row..report.row + 1));
         let row = reports.read(&wanted).try_next().await?.map(|row| String::from_utf8_lossy(&row.json).into_owned());
         Ok(row.and_then(|json| {
             RawValue::from_string(redaction::without_private(json.trim(), name, rules, in_force)).ok()

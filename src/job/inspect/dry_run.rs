@@ -2,6 +2,7 @@
 
 use crate::job::model::decide::{Decision, RestartPolicy};
 use crate::job::model::generation::Generation;
+use crate::job::model::guards::Evidence;
 use crate::job::model::layout::Layout;
 use crate::job::model::reason::{Hold, Reason};
 use crate::job::model::ruling::Ruling;
@@ -71,8 +72,8 @@ async fn foretell(job: &Job, work: &WorkArea, state: &State, generation: &Genera
     let (mut outcome, mut warnings) = (Outcome::new(Verdict::Due, generation.totals), generation.warnings.clone());
     if let Some(candidate) = state.coming().filter(|_| job.has_work_area) {
         let candidate = state.identify(&Candidate { generation: generation.clone(), ..candidate.clone() });
-        let mut evidence = rule::evidence(work, &job.destination, state, &candidate, index, comparer).await?;
-        evidence.review = review(work, state, &candidate).await?;
+        let (comparison, impact) = rule::measure(work, &job.destination, state, &candidate, index, comparer).await?;
+        let evidence = Evidence { comparison, impact, review: review(work, state, &candidate).await? };
         let ((ruling, more_warnings), number) = (state.ruling_on(&candidate, &evidence), candidate.generation.number);
         warnings.extend(more_warnings);
         let objection = match ruling {

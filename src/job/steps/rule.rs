@@ -6,8 +6,8 @@ use super::compare::{Comparer, ListingPurpose};
 use super::documents;
 use super::review::review;
 use crate::job::Result;
-use crate::job::model::evidence::Comparison;
-use crate::job::model::guards::{Evidence, Review, Waiver};
+use crate::job::model::evidence::{Comparison, Impact};
+use crate::job::model::guards::{Evidence, Waiver};
 use crate::job::model::state::{Candidate, State};
 use crate::job::store::claim::Claim;
 use crate::job::store::rows::StoredRows;
@@ -26,8 +26,8 @@ pub async fn rule(
     let identified = &state.identify(candidate);
     let (examined, review) =
         futures::try_join!(examine(work, destination, state, identified, claim), review(work, state, identified))?;
-    let Some((evidence, compared)) = examined else { return Ok(()) };
-    let evidence = Evidence { review, ..evidence };
+    let Some(((comparison, impact), compared)) = examined else { return Ok(()) };
+    let evidence = Evidence { comparison, impact, review };
 
     // If any of this has changed meanwhile, the phase stays and is gone through again.
     let premises = |state: &State| {
@@ -50,7 +50,7 @@ async fn examine(
     state: &State,
     candidate: &Candidate,
     claim: &Claim<'_>,
-) -> Result<Option<(Evidence, Option<String>)>> {
+) -> Result<Option<((Comparison, Impact), Option<String>)>> {
     let generation = &candidate.generation;
     let catalog = work.catalog(generation).await?;
     let reports = StoredRows::of_reports(work, &catalog);
@@ -74,18 +74,18 @@ async fn examine(
         let to_write = RowSet(taken_over.0 - &reports.losers.0 - &skipped.0);
         reports.read(&to_write).try_for_each(|_| std::future::ready(Ok(()))).await?;
     }
-    Ok(Some((evidence(work, destination, state, candidate, &index, comparer).await?, compared)))
+    Ok(Some((measure(work, destination, state, candidate, &index, comparer).await?, compared)))
 }
 
-/// All but the review. `comparer` has seen the destination.
-pub async fn evidence(
+/// What the candidate would do to the published generation, and to the destination that `comparer` has seen.
+pub async fn measure(
     work: &WorkArea,
     destination: &Destination,
     state: &State,
     Candidate { generation, limits, waiver, .. }: &Candidate,
     index: &Index,
     comparer: Comparer<'_>,
-) -> Result<Evidence> {
+) -> Result<(Comparison, Impact)> {
     let (mut impact, recipe) = (comparer.impact, &generation.recipe);
     for (name, start) in documents::starts(&recipe.rules) {
         if !(recipe.adopt || comparer.owned_documents.contains(&name))
@@ -96,7 +96,7 @@ pub async fn evidence(
     }
     let mut comparison = Comparison { reports: generation.totals.reports, ..Comparison::default() };
     let Some(published) = state.published_for(recipe).map(|it| &it.generation) else {
-        return Ok(Evidence { comparison, impact, review: Review::default() });
+        return Ok((comparison, impact));
     };
     comparison.published = published.totals.reports;
     if limits.in_force().changed.is_some() && *waiver == Waiver::None && published.catalog.is_some() {
@@ -107,5 +107,5 @@ pub async fn evidence(
         };
         StoredRows::of_reports(work, &catalog).each_report(count).await?;
     }
-    Ok(Evidence { comparison, impact, review: Review::default() })
+    Ok((comparison, impact))
 }

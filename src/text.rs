@@ -69,6 +69,25 @@ pub fn inert_in_chat(text: &str) -> String {
     text.chars().zip(next_chars).map(inert).collect()
 }
 
+/// How many slips of the hand turn one name into the other, whatever their letter case.
+#[cfg(feature = "cli")]
+pub fn typos_between(a: &str, b: &str) -> usize {
+    strsim::damerau_levenshtein(&a.to_lowercase(), &b.to_lowercase())
+}
+
+/// Of names with their distances from `word`, the nearest, if it is near enough to have been meant.
+#[cfg(feature = "cli")]
+pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = (usize, &'a str)>) -> Option<&'a str> {
+    let is_near = |(distance, name): &(usize, &str)| *distance <= (word.len().max(name.len()) / 2).max(2);
+    known.into_iter().filter(is_near).min().map(|(_, name)| name)
+}
+
+/// In brackets and after a space, or nothing.
+#[cfg(feature = "cli")]
+pub fn did_you_mean(nearest: Option<&str>) -> String {
+    nearest.map(|it| format!(" (did you mean {it}?)")).unwrap_or_default()
+}
+
 /// "1 part", "2 parts".
 #[cfg(feature = "cli")]
 pub fn counted(count: u64, noun: &str) -> String {

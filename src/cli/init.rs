@@ -15,7 +15,7 @@ use crate::job::setup::sample::{Sample, Tried, types_in};
 use crate::reports::{Duplicates, Rules, Sighting, member_names};
 use crate::settings::{self, DEFAULT_FILE, Settings, Values};
 use crate::storage::{Connector, Location, is_url};
-use crate::text::{counted, may_hold_a_secret, printable, shortened};
+use crate::text::{counted, did_you_mean, may_hold_a_secret, printable, shortened};
 
 const DEFAULT_WORK: &str = "report-fanout-work";
 const NAMES_SHOWN: usize = 3;
@@ -117,8 +117,8 @@ fn try_names(sample: &Sample, tried: &Tried, rules: &Rules, notes: &mut Vec<Stri
         }
     }
     for Sighting { setting, member, nearest, .. } in tried.sightings.iter().filter(|it| !it.is_seen) {
-        let nearest = nearest.as_ref().map(|it| format!(" Did you mean {it}?")).unwrap_or_default();
-        notes.push(format!("Warning: {setting:?} names {member}, which none of the first rows has.{nearest}"));
+        let nearest = did_you_mean(nearest.as_deref());
+        notes.push(format!("Warning: {setting:?} names {member}, which none of the first rows has{nearest}."));
     }
     if let Some(reason) = rejections.first() {
         if names.is_empty() {

@@ -14,7 +14,7 @@ use super::model::state::Pause;
 use super::model::warning::{PruneDoubt, Warning};
 use crate::reports::MOST_PROFILED_MEMBERS;
 use crate::source::{Logged, MARKER, NotReady, Obstacle};
-use crate::text::{counted, shell_word};
+use crate::text::{counted, did_you_mean, shell_word};
 
 /// `source` is the source's address.
 pub fn of(reason: &Reason, source: &str) -> String {
@@ -209,8 +209,7 @@ impl fmt::Display for Objection {
                 "it goes straight back to the settings that were just replaced (check that all workers have the same)",
             ),
             Self::LacksMember { setting, member, nearest } => {
-                let nearest = nearest.as_ref().map(|it| format!(" (did you mean {it}?)")).unwrap_or_default();
-                write!(f, "{setting:?} names {member}, which no row has{nearest}")
+                write!(f, "{setting:?} names {member}, which no row has{}", did_you_mean(nearest.as_deref()))
             }
             Self::WhereNeverFits { member, found, listed } => {
                 write!(f, "Where compares {member} with a {listed}, but it is always a {found} (see Types)")

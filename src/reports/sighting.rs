@@ -9,6 +9,7 @@ use super::json_type::JsonTypes;
 use super::members::{Found, Member, find, members_of};
 use super::paths::Paths;
 use super::selection::sources_of;
+use crate::text::{nearest, typos_between};
 
 /// Suggestions come from so many rows of each segment, and so many of their members.
 const SAMPLED_ROWS: usize = 100;
@@ -42,14 +43,12 @@ pub struct Sighting {
 impl Sighting {
     /// The nearest of these and of the present one.
     fn suggest<'a>(&mut self, members: impl Iterator<Item = &'a String>) {
-        let wanted = self.member.to_lowercase();
-        let distance = |member: &str| match member.to_lowercase() {
-            nested if nested.rsplit('.').next() == wanted.rsplit('.').next() => 1,
-            other => strsim::damerau_levenshtein(&other, &wanted),
+        let last_name = |path: &str| path.rsplit('.').next().map(str::to_lowercase);
+        let distance = |other: &str| {
+            if last_name(other) == last_name(&self.member) { 1 } else { typos_between(other, &self.member) }
         };
-        let near = members.cloned().chain(self.nearest.take()).map(|it| (distance(&it), it));
-        let nearest = near.filter(|(distance, _)| *distance <= (wanted.len() / 2).max(2)).min();
-        self.nearest = nearest.map(|(_, member)| member).filter(|_| !self.is_seen);
+        let known = members.map(|it| it.as_str()).chain(self.nearest.as_deref()).map(|it| (distance(it), it));
+        self.nearest = nearest(&self.member, known).filter(|_| !self.is_seen).map(str::to_owned);
     }
 
     /// Of all the rows, from those of each segment.

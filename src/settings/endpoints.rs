@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value};
 
-use super::names::did_you_mean;
+use super::names::suggestion;
 use super::{Error, Result, Values, members};
 use crate::reports::{Endpoint, Field, List, NameTemplate, SortMember, sources_of};
 
@@ -48,7 +48,7 @@ impl Keys {
         if let Some(unknown) = self.0.keys().find(|given| !KEYS.iter().any(|key| key.eq_ignore_ascii_case(given))) {
             return Err(format!(
                 "there is no key called {unknown}{}; the keys are {}",
-                did_you_mean(unknown, KEYS),
+                suggestion(unknown, KEYS),
                 KEYS.join(", ")
             ));
         }
@@ -66,7 +66,7 @@ impl Keys {
             self.words("Fields")?.map(|listed| members::fields(&listed).map_err(|why| format!("Fields {why}")));
         let fields = fields.transpose()?.unwrap_or_default();
         if let Some(Field { source, .. }) = fields.iter().find(|it| sources_of(&it.source, public).is_empty()) {
-            let nearest = did_you_mean(source, public.iter().map(|it| &*it.name));
+            let nearest = suggestion(source, public.iter().map(|it| &*it.name));
             return Err(format!("its Fields name {source}, which the job's own Fields do not make public{nearest}"));
         }
         Ok(Endpoint { name, fields, list })

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::text::{did_you_mean, nearest, typos_between};
+
 /// Every name in the `Configuration` section.
 pub(super) const NAMES: &[&str] = &[
     "StorageAccount",
@@ -82,14 +84,9 @@ pub(super) fn is_meant_as_setting(name: &str) -> bool {
 #[derive(Debug, PartialEq)]
 pub struct UnknownName<'a>(pub &'a str);
 
-fn distance(a: &str, b: &str) -> usize {
-    strsim::damerau_levenshtein(&a.to_lowercase(), &b.to_lowercase())
-}
-
 /// In brackets and after a space, or nothing if none is near.
-pub(super) fn did_you_mean<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    let nearest = known.into_iter().min_by_key(|it| distance(it, word)).filter(|it| distance(it, word) <= it.len() / 2);
-    nearest.map(|it| format!(" (did you mean {it}?)")).unwrap_or_default()
+pub(super) fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    did_you_mean(nearest(word, known.into_iter().map(|it| (typos_between(it, word), it))))
 }
 
 impl UnknownName<'_> {
@@ -97,7 +94,7 @@ impl UnknownName<'_> {
     pub(super) fn is_unsafe_to_ignore(&self) -> bool {
         let name = self.0.split("__").next().unwrap_or_default();
         let starts_as = |known: &str| name.to_lowercase().starts_with(&known.to_lowercase());
-        PRIVACY.iter().any(|known| distance(known, name) <= known.len() / 3 || starts_as(known))
+        PRIVACY.iter().any(|known| typos_between(known, name) <= known.len() / 3 || starts_as(known))
     }
 }
 
@@ -107,6 +104,6 @@ impl fmt::Display for UnknownName<'_> {
             return write!(f, "{} is read only from the environment or a file's top level, with no prefix", self.0);
         }
         let name = self.0.split("__").next().unwrap_or_default();
-        write!(f, "there is no setting called {}{}", self.0, did_you_mean(name, NAMES.iter().copied()))
+        write!(f, "there is no setting called {}{}", self.0, suggestion(name, NAMES.iter().copied()))
     }
 }

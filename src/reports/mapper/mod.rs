@@ -89,6 +89,9 @@ impl<'a> Mapper<'a> {
         let mut outputs = Vec::with_capacity(self.endpoints.len());
         for (endpoint, (namer, fields)) in self.endpoints.iter().enumerate() {
             let names = namer.names(&row).map_err(|defect| Rejected { defect, endpoint })?;
+            if names.is_empty() {
+                continue;
+            }
             let mut body =
                 fields.as_ref().map(|it| it.pick(public_members)).transpose()?.map_or(public.into(), Cow::from);
             if let Some(list) = self.rules.endpoints[endpoint].list.as_ref().filter(|it| !it.sort_by.is_empty()) {
@@ -97,15 +100,15 @@ impl<'a> Mapper<'a> {
             if names.len().saturating_sub(1).saturating_mul(body.len()) > MOST_COPIED_BYTES {
                 return Err(Rejected { defect: Defect::TooManyNames, endpoint });
             }
-            outputs.push((names, body));
+            outputs.push((endpoint, names, body));
         }
         if let Some(profiler) = &mut self.profiler {
             profiler.see(
                 self.profiled.as_ref().map(|it| it.pick(public_members)).transpose()?.as_deref().unwrap_or(public),
             );
         }
-        for (endpoint, (names, body)) in outputs.iter().enumerate() {
-            names.iter().for_each(|name| give(endpoint, name, body));
+        for (endpoint, names, body) in &outputs {
+            names.iter().for_each(|name| give(*endpoint, name, body));
         }
         Ok(Mapped::Accepted)
     }

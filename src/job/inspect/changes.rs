@@ -4,11 +4,12 @@
 
 use futures::TryStreamExt;
 
+use super::look;
 use crate::job::model::generation::Generation;
 use crate::job::model::state::{Fate, StoredList};
 use crate::job::store::rows::Reports;
 use crate::job::store::{WorkArea, chunks};
-use crate::job::upgrade::{self, View};
+use crate::job::upgrade::View;
 use crate::job::{Error, Job, Result};
 use crate::reports::{Entry, LetterCase};
 
@@ -53,7 +54,10 @@ impl Served {
 }
 
 pub async fn changes(job: &Job) -> Result<Changes> {
-    let View { work, snapshot } = &upgrade::view(job).await?;
+    look(job, |view| async move { changes_in(&view).await }).await
+}
+
+async fn changes_in(View { work, snapshot }: &View) -> Result<Changes> {
     let published = snapshot.state.published.as_ref().ok_or(Error::NothingPublished)?;
     let (mut previous, mut interrupted) = (None, Vec::new());
     for past in &snapshot.state.past {

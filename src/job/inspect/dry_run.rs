@@ -1,5 +1,6 @@
 //! Says what a run would do. It makes the run's own changes, to a copy of the state.
 
+use super::look;
 use crate::job::model::decide::{Decision, RestartPolicy};
 use crate::job::model::generation::Generation;
 use crate::job::model::guards::Evidence;
@@ -14,12 +15,15 @@ use crate::job::steps::review::review;
 use crate::job::steps::rule;
 use crate::job::store::WorkArea;
 use crate::job::store::rows::Reports;
-use crate::job::upgrade::{self, View};
+use crate::job::upgrade::View;
 use crate::job::{Job, Outcome, Result, Verdict, wording};
 use crate::telemetry::logs::IN_SUMMARY;
 
 pub async fn dry_run(job: &Job, force: bool) -> Result<Outcome> {
-    let View { work, snapshot } = upgrade::view(job).await?;
+    look(job, |view| rehearse(job, view, force)).await
+}
+
+async fn rehearse(job: &Job, View { work, snapshot }: View, force: bool) -> Result<Outcome> {
     let (finder, policy) = (job.patient_finder(), RestartPolicy::first(force));
     let found = finder.assess(&snapshot, policy).await?;
     let (mut state, mut layout) = (snapshot.state.clone(), None);

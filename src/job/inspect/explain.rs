@@ -6,9 +6,10 @@ use futures::TryStreamExt;
 use md5::{Digest, Md5};
 use serde::Serialize;
 
+use super::look;
 use super::verify::inflates_to_its_row;
 use crate::job::store::rows::StoredRows;
-use crate::job::upgrade::{self, View};
+use crate::job::upgrade::View;
 use crate::job::{Error, Job, Result};
 use crate::reports::{Destination, Entry, Namer, Rejection, Rules};
 use crate::text::{counted, printable};
@@ -48,7 +49,10 @@ struct SameName {
 
 /// `asked` is a report's name, or a key.
 pub async fn explain(job: &Job, asked: &str) -> Result<Explanation> {
-    let View { work, snapshot } = upgrade::view(job).await?;
+    look(job, |view| explain_in(job, view, asked)).await
+}
+
+async fn explain_in(job: &Job, View { work, snapshot }: View, asked: &str) -> Result<Explanation> {
     let state = snapshot.state;
     if state.live.is_some() {
         tracing::warn!("other data is being published, so a report may differ until that is finished or rolled back");

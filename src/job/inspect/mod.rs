@@ -7,3 +7,19 @@ pub mod explain;
 pub mod rollback;
 pub mod status;
 pub mod verify;
+
+use super::store::state;
+use super::upgrade::{self, View};
+use super::{Error, Job, Result};
+
+/// Has `read` look at the work area, and look again if a run has meanwhile tidied away what it was reading.
+async fn look<T, F: Future<Output = Result<T>>>(job: &Job, read: impl Fn(View) -> F) -> Result<T> {
+    loop {
+        let view = upgrade::view(job).await?;
+        let seen = view.snapshot.etag.clone();
+        match read(view).await.map_err(|error| job.work.diagnose(error)) {
+            Err(Error::Damaged { .. }) if state::read(&job.work).await?.etag != seen => {}
+            result => return result,
+        }
+    }
+}

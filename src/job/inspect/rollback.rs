@@ -2,22 +2,27 @@
 
 use std::collections::BTreeSet;
 
+use super::look;
 use crate::job::error::unless_damaged;
 use crate::job::model::control::{Refusal, Request};
 use crate::job::model::evidence::Files;
 use crate::job::model::state::{Live, State};
 use crate::job::outcome::Forecast;
 use crate::job::steps::compare::{Comparer, FileState};
+use crate::job::store::WorkArea;
 use crate::job::store::rows::Reports;
-use crate::job::store::{WorkArea, state};
-use crate::job::upgrade::{self, View};
+use crate::job::upgrade::View;
 use crate::job::{Error, Job, Outcome, Result, Verdict};
 use crate::reports::{Index, Profile, Profiled, Rules, is_within, sources_of};
 use crate::storage::Blob;
 use crate::text::counted;
 
 pub async fn dry_run(job: &Job, to: Option<u64>, force: bool) -> Result<Outcome> {
-    let (number, state, work) = state_after(job, to, force).await?;
+    look(job, |view| foretell(job, view, to, force)).await
+}
+
+async fn foretell(job: &Job, view: View, to: Option<u64>, force: bool) -> Result<Outcome> {
+    let (number, state, work) = state_after(job, view, to, force).await?;
     let Some(live) = state.live.as_ref().filter(|it| it.is_rollback()) else {
         let outcome = Outcome { generation: Some(number), ..Outcome::new(Verdict::UpToDate, Default::default()) };
         return Ok(outcome.because(format_args!("generation {number} is served already")));
@@ -45,18 +50,11 @@ pub async fn dry_run(job: &Job, to: Option<u64>, force: bool) -> Result<Outcome>
 
 /// Someone may have put a file of their own where a pruned report was, or have hidden a member.
 pub async fn expect_no_loss(job: &Job, to: Option<u64>, force: bool) -> Result<()> {
-    loop {
-        let before = state::read(&job.work).await?.etag;
-        match look_for_loss(job, to, force).await {
-            // The job has moved on meanwhile, and has tidied away what was being read.
-            Err(Error::Damaged { .. }) if state::read(&job.work).await?.etag != before => {}
-            result => return result,
-        }
-    }
+    look(job, |view| look_for_loss(job, view, to, force)).await
 }
 
-async fn look_for_loss(job: &Job, to: Option<u64>, force: bool) -> Result<()> {
-    let (_, state, work) = state_after(job, to, force).await?;
+async fn look_for_loss(job: &Job, view: View, to: Option<u64>, force: bool) -> Result<()> {
+    let (_, state, work) = state_after(job, view, to, force).await?;
     let Some(live) = state.live.as_ref().filter(|it| it.is_rollback() && !it.generation.recipe.adopt) else {
         return Ok(());
     };
@@ -74,8 +72,8 @@ fn expect_none_in_the_way(job: &Job, comparer: &Comparer) -> Result<()> {
 }
 
 /// The number of the generation to restore, and the state as the rollback would leave it for the workers.
-async fn state_after(job: &Job, to: Option<u64>, force: bool) -> Result<(u64, State, WorkArea)> {
-    let View { work, mut snapshot } = upgrade::view(job).await?;
+async fn state_after(job: &Job, view: View, to: Option<u64>, force: bool) -> Result<(u64, State, WorkArea)> {
+    let View { work, mut snapshot } = view;
     snapshot.etag.as_ref().ok_or(Error::Refused(Refusal::NeverRan))?;
     let request = Request { now: snapshot.now, destination: &job.recipe.destination, writing: &job.writing };
     let (before, number) = (snapshot.state.clone(), snapshot.state.roll_back(to, request).map_err(Error::Refused)?);

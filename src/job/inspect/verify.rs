@@ -9,11 +9,12 @@ use futures::TryStreamExt;
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::look;
 use crate::job::model::state::Purpose;
 use crate::job::steps::compare::{Comparer, FileState};
 use crate::job::steps::documents;
 use crate::job::store::rows::StoredRows;
-use crate::job::upgrade::{self, View};
+use crate::job::upgrade::View;
 use crate::job::{Error, Job, Result};
 use crate::reports::{Destination, Entry, Rules};
 use crate::text::{counted, printable};
@@ -34,7 +35,10 @@ pub struct Verification {
 }
 
 pub async fn verify(job: &Job) -> Result<Verification> {
-    let View { work, snapshot } = upgrade::view(job).await?;
+    look(job, |view| verify_in(job, view)).await
+}
+
+async fn verify_in(job: &Job, View { work, snapshot }: View) -> Result<Verification> {
     let state = snapshot.state;
     let published = state.published.as_ref().ok_or(Error::NothingPublished)?;
     if !job.recipe.gives_the_reports_of(&published.generation.recipe) {

@@ -13,6 +13,7 @@ use super::data::Table;
 use super::network::{Process, Weather};
 use crate::job::drivers::control;
 use crate::job::drivers::run::run;
+use crate::job::inspect::{changes, diff, explain, status, verify};
 use crate::job::model::layout::Sizes;
 use crate::job::steps::tidy::tidy;
 use crate::job::{Outcome, Result, Verdict};
@@ -162,4 +163,34 @@ async fn a_slow_rollback_does_not_take_tidied_data_for_damage() {
     };
     let (restored, ()) = tokio::join!(Box::pin(control::roll_back(&job, None, false, &stop)), Box::pin(next_day));
     assert_eq!(restored.unwrap().unwrap().generation, Some(2));
+}
+
+#[tokio::test(start_paused = true)]
+async fn commands_that_only_look_do_not_take_tidied_data_for_damage() {
+    let world = calm_world().await;
+    world.run_calmly().await.unwrap();
+    let slow_job = || {
+        let process = Process::start(&world);
+        *process.slow_requests.lock() = Some(("read _state/data/1-", Duration::from_secs(9)));
+        process.job()
+    };
+    let jobs = [(); 5].map(|()| slow_job());
+    let later_days = async {
+        for day in 1..=3 {
+            change_the_first_part(&world, day).await;
+            world.run_calmly().await.unwrap();
+        }
+    };
+    let (status, verified, explained, diff, changes, ()) = tokio::join!(
+        Box::pin(status::status(&jobs[0])),
+        Box::pin(verify::verify(&jobs[1])),
+        Box::pin(explain::explain(&jobs[2], "nobody")),
+        Box::pin(diff::diff(&jobs[3], None)),
+        Box::pin(changes::changes(&jobs[4])),
+        Box::pin(later_days),
+    );
+    assert!(status.readable, "{:?}", status.reason);
+    assert!(verified.unwrap().holds());
+    assert_eq!(explained.unwrap().state, explain::ReportState::Absent);
+    assert_eq!((diff.unwrap().to, changes.unwrap().generation), (4, 4));
 }

@@ -9,11 +9,12 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use self::members::MemberDiff;
+use crate::job::inspect::look;
 use crate::job::model::generation::Generation;
-use crate::job::model::state::{Fate, State};
+use crate::job::model::state::Fate;
 use crate::job::store::WorkArea;
 use crate::job::store::rows::{Reports, StoredRows};
-use crate::job::upgrade::{self, View};
+use crate::job::upgrade::View;
 use crate::job::{Error, Job, Result};
 use crate::reports::{Entry, LetterCase, RowSet, Rules};
 
@@ -48,17 +49,19 @@ pub struct ReportDiff {
 
 /// `name` is the one report to show.
 pub async fn diff(job: &Job, name: Option<&str>) -> Result<Diff> {
-    let View { work, snapshot } = upgrade::view(job).await?;
-    compare(job, &work, &snapshot.state, name).await
+    look(job, |view| compare(job, view, name)).await
 }
 
 /// `None` if no generation is held.
 pub async fn of_hold(job: &Job) -> Result<Option<Diff>> {
-    let View { work, snapshot } = upgrade::view(job).await?;
-    if snapshot.state.held().is_none() { Ok(None) } else { compare(job, &work, &snapshot.state, None).await.map(Some) }
+    let read = |view: View| async move {
+        if view.snapshot.state.held().is_none() { Ok(None) } else { compare(job, view, None).await.map(Some) }
+    };
+    look(job, read).await
 }
 
-async fn compare(job: &Job, work: &WorkArea, state: &State, name: Option<&str>) -> Result<Diff> {
+async fn compare(job: &Job, view: View, name: Option<&str>) -> Result<Diff> {
+    let (work, state) = (&view.work, &view.snapshot.state);
     let (held, published) =
         (state.held().map(|(it, _)| &it.generation), state.published.as_ref().map(|it| &it.generation));
     let (from, to) = match held {

@@ -4,10 +4,12 @@ mod digest;
 mod parts;
 mod text;
 
+use parking_lot::Mutex;
 use serde::Serialize;
 
 pub use self::parts::GenerationProgress;
 use crate::cursor::{ReadCursor, Timestamp};
+use crate::job::inspect::look;
 use crate::job::model::decide::{Decision, RestartPolicy};
 use crate::job::model::flaw::Flaw;
 use crate::job::model::reason::Reason;
@@ -15,7 +17,7 @@ use crate::job::model::state::{CandidatePhase, HistoryEntry, State};
 use crate::job::model::task::Task;
 use crate::job::steps::find::hours_between;
 use crate::job::store::claim_record::{self, StoredClaim};
-use crate::job::upgrade::{self, View};
+use crate::job::upgrade::View;
 use crate::job::{Job, Outcome, Result, Verdict, wording};
 use crate::source::Fingerprint;
 use crate::storage::Time;
@@ -78,7 +80,22 @@ impl Data {
 }
 
 pub async fn status(job: &Job) -> Status {
-    let mut status = Status {
+    let latest = Mutex::new(unknown(job));
+    let read = |view| async {
+        let mut status = unknown(job);
+        let result = fill_in(&mut status, job, view).await;
+        *latest.lock() = status;
+        result
+    };
+    let (result, status) = (look(job, read).await, latest.into_inner());
+    match result {
+        Ok(()) => status,
+        Err(error) => Status { state: Verdict::Failed, reason: Some(error.to_string()), readable: false, ..status },
+    }
+}
+
+fn unknown(job: &Job) -> Status {
+    Status {
         state: Verdict::Failed,
         reason: None,
         readable: true,
@@ -98,16 +115,11 @@ pub async fn status(job: &Job) -> Status {
         warnings: Vec::new(),
         history: Vec::new(),
         has_work: false,
-    };
-    if let Err(error) = fill_in(&mut status, job).await {
-        (status.state, status.reason, status.readable) = (Verdict::Failed, Some(error.to_string()), false);
     }
-    status
 }
 
 /// The work area comes first, so that it is shown even if the source or an upstream cursor is out of reach.
-async fn fill_in(status: &mut Status, job: &Job) -> Result<()> {
-    let View { work, snapshot } = upgrade::view(job).await?;
+async fn fill_in(status: &mut Status, job: &Job, View { work, snapshot }: View) -> Result<()> {
     let state = &snapshot.state;
     let is_kept = |entry: &HistoryEntry| entry.published && state.kept().any(|it| Some(it.number) == entry.generation);
     let is_undone = |entry: &HistoryEntry| state.undone().any(|it| Some(it.number) == entry.generation);

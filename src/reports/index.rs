@@ -8,21 +8,12 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::{Entries, LetterCase, RowSet, Rules};
+use super::{Entries, LetterCase, NameHash, RowSet, Rules};
 
 /// Sorting more than this takes long enough to hold up the renewal of a claim.
 const SORTED_IN_PLACE: usize = 20_000;
 
 const SAMPLES: usize = 3;
-
-/// The start of a name's SHA-256.
-pub type NameHash = [u8; 12];
-
-pub fn hash_of(name: &str) -> NameHash {
-    let mut hash = NameHash::default();
-    hash.copy_from_slice(&Sha256::digest(name)[..size_of::<NameHash>()]);
-    hash
-}
 
 /// It compares as the bytes do, and far sooner.
 fn as_number(hash: NameHash) -> u128 {
@@ -169,7 +160,7 @@ mod tests {
 
     fn builder(names: impl IntoIterator<Item = impl ToString>) -> IndexBuilder {
         let mut builder = IndexBuilder::new(0, LetterCase::Matters);
-        names.into_iter().for_each(|name| builder.push(hash_of(&name.to_string()), [0; 16]));
+        names.into_iter().for_each(|name| builder.push(crate::reports::hash_of(&name.to_string()), [0; 16]));
         builder
     }
 

@@ -1,32 +1,9 @@
 //! The part of the destination that a template could name. No other file there is ever opened or touched.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::{Endpoint, NameHash, NameTemplate, Rules, hash_of};
+use super::{Endpoint, LetterCase, NameTemplate, Rules};
 use crate::storage::{Query, ReportFilter};
-
-/// Whether the destination tells names apart by letter case.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub enum LetterCase {
-    #[default]
-    Matters,
-    Ignored,
-}
-
-impl LetterCase {
-    fn fold(self, name: &str) -> Cow<'_, str> {
-        match self {
-            Self::Matters => name.into(),
-            Self::Ignored => name.to_lowercase().into(),
-        }
-    }
-
-    /// The same for all spellings of one file's name.
-    pub fn hash_of(self, name: &str) -> NameHash {
-        hash_of(&self.fold(name))
-    }
-}
 
 #[derive(Clone)]
 pub struct Scope {

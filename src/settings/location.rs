@@ -7,7 +7,7 @@ use url::{Position, Url};
 
 use super::account::{read_account, read_identity};
 use super::mistyped::{URL_FORM, expect_local_path};
-use super::{Error, Result, SourceSettings, Values};
+use super::{Error, Result, Values};
 use crate::reports::Rules;
 use crate::source::may_name_a_file;
 use crate::storage::{Account, BlobFolder, Credential, Location, STATE_FOLDER, is_loopback, is_url};
@@ -115,12 +115,12 @@ fn from_url(values: &Values, name: &str, mut url: Url) -> Result<Location> {
 
 /// Refuses a layout in which the job could overwrite its input, its state or its reports.
 pub(super) fn keep_apart(
-    source: &SourceSettings,
+    source: &Location,
+    has_wildcards: bool,
     work: Option<&Location>,
     destination: &Location,
     rules: &Rules,
 ) -> Result<()> {
-    let (has_wildcards, source) = (source.wildcards > 0, &source.location);
     let overlap = |names, a, b| Err(Error::new(names, format!("{a} and {b} overlap; give each a folder of its own")));
     let is_read = |top: &String| top.contains('=') || (has_wildcards && !top.starts_with(['_', '.']));
     let would_be_read = |inner| source.path_to(inner).is_some_and(|path| path.first().is_some_and(is_read));

@@ -96,7 +96,13 @@ impl Settings {
         let source = SourceSettings::read(values)?;
         let work = has_work.then(|| Self::work_only(values)).transpose()?;
         let output = Output::read(values)?;
-        location::keep_apart(&source, work.as_ref(), &output.destination, &output.rules)?;
+        location::keep_apart(
+            &source.location,
+            source.wildcards > 0,
+            work.as_ref(),
+            &output.destination,
+            &output.rules,
+        )?;
         let web_url = |name, text: &str| {
             let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
             url.ok_or_else(|| Error::new(name, "holds something that is not an http or https URL"))

@@ -9,25 +9,18 @@ use futures::{StreamExt, TryStreamExt, stream};
 use super::databricks::Commits;
 use super::decode::HEAD_BYTES;
 use super::format::{Format, has_no_ending, is_named_like_a_part};
+use super::listing::list;
 use super::logged::Logged;
 use super::partition::{self, is_partition};
 use super::readiness::{self, FolderView};
 use super::{Obstacle, Part, Place, Result, Survey};
-use crate::storage::{Blob, Listing, Query, Storage};
+use crate::storage::{Blob, Listing, Storage, split_path};
 
 /// A part may be this much newer than the marker, as a copy of the folder need not keep their order.
 const MARKER_SLACK: TimeDelta = TimeDelta::seconds(60);
 
 pub fn is_hidden(name: &str) -> bool {
     name.starts_with(['_', '.'])
-}
-
-/// Lists `folder`, and gives names as they are within it.
-pub async fn list(storage: &Storage, folder: &str, start: &str, deep: bool) -> Result<Listing> {
-    let mut listing = storage.list(Query { prefix: format!("{folder}{start}"), deep, reports: None }).await?;
-    let names = listing.blobs.iter_mut().map(|blob| &mut blob.name).chain(&mut listing.folders);
-    names.for_each(|name| *name = name.split_off(folder.len().min(name.len())));
-    Ok(listing)
 }
 
 /// `top_level` is the folder's own listing. `own_folders` are the job's work area and destination, if they lie in it.
@@ -106,11 +99,6 @@ pub async fn known_by_content(storage: &Storage, folder: &str, files: &[&Blob]) 
     };
     let names: Vec<_> = stream::iter(Vec::from_iter(unclear.map(look))).buffered(FILES_AT_ONCE).try_collect().await?;
     Ok(names.into_iter().flatten().collect())
-}
-
-/// The folder, with its slash, and the file's name.
-pub fn split_path(path: &str) -> (&str, &str) {
-    path.split_at(path.rfind('/').map_or(0, |slash| slash + 1))
 }
 
 /// The path and the name of the outermost folder that is no partition.

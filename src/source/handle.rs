@@ -5,7 +5,6 @@ use std::time::Duration;
 use super::databricks::COMMITTED;
 use super::folder::{self, is_hidden};
 use super::format::has_no_ending;
-use super::logged;
 use super::partition::is_partition;
 use super::readiness::{self, DELTA_LOG};
 use super::rows::Footers;
@@ -13,7 +12,8 @@ use super::{
     Body, Error, Fingerprint, Format, MARKER, NotReady, Obstacle, Part, PartFolder, Place, Reading, Result, Rows,
     Signal, Survey,
 };
-use crate::storage::{Blob, Listing, Storage, Time, Version, optional};
+use super::{listing, logged};
+use crate::storage::{Blob, Listing, Storage, Time, Version, optional, split_path};
 
 /// A blob appears whole, but a local file can be seen while it is written.
 const LOCAL_FILE_SETTLE: Duration = Duration::from_secs(3);
@@ -72,7 +72,7 @@ impl Source {
 
     /// The folder that holds the root of `storage`, from the top, and the root's name.
     fn own_path(&self) -> (&str, &str) {
-        folder::split_path(self.top.prefix.trim_end_matches('/'))
+        split_path(self.top.prefix.trim_end_matches('/'))
     }
 
     fn root(&self) -> String {
@@ -125,7 +125,7 @@ impl Source {
 
     /// The name of a blob with no ending looks like a folder's.
     async fn survey_folder_or_blob(&self, due_until: Time) -> Result<Survey> {
-        let (top_level, name) = (folder::list(&self.storage, "", "", false).await?, self.own_path().1);
+        let (top_level, name) = (listing::list(&self.storage, "", "", false).await?, self.own_path().1);
         let is_empty = top_level.blobs.is_empty() && top_level.folders.is_empty();
         if is_empty
             && !name.is_empty()
@@ -164,7 +164,7 @@ impl Source {
         if let Some(survey) = self.survey_file("", name).await? {
             return Ok(survey);
         }
-        let top_level = folder::list(&self.storage, &self.root(), "", false).await?;
+        let top_level = listing::list(&self.storage, &self.root(), "", false).await?;
         if top_level.blobs.is_empty() && top_level.folders.is_empty() && !self.storage.is_folder(name).await? {
             return Ok(Survey { signal: Err(NotReady::NoFile(self.address())), ..Survey::empty(top_level.now) });
         }
@@ -218,7 +218,7 @@ impl Source {
         // Only a listing has the store's own clock, and a SAS for one blob allows none.
         let (settle, now) = match self.settle {
             settle if self.storage.is_local() => (settle.or(Some(LOCAL_FILE_SETTLE)), chrono::Utc::now()),
-            Some(settle) => (Some(settle), folder::list(&storage, &prefix, name, false).await?.now),
+            Some(settle) => (Some(settle), listing::list(&storage, &prefix, name, false).await?.now),
             None => (None, chrono::Utc::now()),
         };
         let is_data =
@@ -232,14 +232,14 @@ impl Source {
     }
 
     async fn survey_folder(&self, folder: &str, due_until: Time) -> Result<Survey> {
-        self.survey_listed(folder, folder::list(&self.storage, folder, "", false).await?, due_until).await
+        self.survey_listed(folder, listing::list(&self.storage, folder, "", false).await?, due_until).await
     }
 
     async fn survey_listed(&self, folder: &str, top_level: Listing, due_until: Time) -> Result<Survey> {
         if !top_level.folders.iter().any(|name| DELTA_LOG.strip_suffix('/') == Some(name)) {
             return folder::survey(&self.storage, folder, top_level, self.settle, &self.own_folders).await;
         }
-        let log = folder::list(&self.storage, folder, DELTA_LOG, false).await?;
+        let log = listing::list(&self.storage, folder, DELTA_LOG, false).await?;
         let Some((version, commit)) = readiness::delta_commit(log.blobs.iter(), due_until) else {
             return Ok(Survey::empty(log.now));
         };
@@ -272,7 +272,7 @@ impl Source {
         let mut unsettled: Option<Survey> = None;
         while let Some((path, wildcards)) = to_visit.pop() {
             if wildcards > 0 {
-                let listing = folder::list(&self.storage, &path, "", false).await?;
+                let listing = listing::list(&self.storage, &path, "", false).await?;
                 let files = listing.blobs.iter().map(|file| (&file.name, ""));
                 let files =
                     files.filter(|(name, _)| wildcards == 1 && (Format::of(name).is_some() || has_no_ending(name)));
@@ -283,7 +283,7 @@ impl Source {
                 now = listing.now;
                 continue;
             }
-            let survey = match folder::split_path(&path) {
+            let survey = match split_path(&path) {
                 (folder, "") => Some(self.survey_folder(folder, due_until).await?),
                 (folder, name) => self.survey_file(folder, name).await?.filter(|it| it.obstacle.is_none()),
             };

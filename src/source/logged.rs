@@ -2,7 +2,7 @@
 
 use futures::future::try_join_all;
 
-use super::{Result, folder};
+use super::{Result, listing};
 use crate::storage::{Kind, Storage};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -46,7 +46,7 @@ pub async fn table_around(storage: &Storage, path: &str, is_one_file: bool) -> R
 }
 
 async fn log_in(storage: &Storage, folder: &str, start: &str) -> Result<Option<(Logged, String)>> {
-    let listing = match folder::list(storage, folder, start, false).await {
+    let listing = match listing::list(storage, folder, start, false).await {
         Err(super::Error::Storage(error)) if !matches!(error.kind(), Kind::Busy | Kind::Unanswered) => return Ok(None),
         listing => listing?,
     };

@@ -52,7 +52,7 @@ impl Location {
             }
             Self::Blobs(folder) => {
                 let path = folder.prefix.strip_suffix('/')?;
-                let (prefix, last) = path.split_at(path.rfind('/').map_or(0, |slash| slash + 1));
+                let (prefix, last) = split_path(path);
                 Some((Self::Blobs(BlobFolder { prefix: prefix.to_owned(), ..folder.clone() }), last.to_owned()))
             }
         }
@@ -102,4 +102,9 @@ impl fmt::Display for Location {
             Self::Blobs(it) => write!(f, "{}/{}/{}", it.account.endpoint, it.container, it.prefix),
         }
     }
+}
+
+/// The folder, with its slash, and the name within it.
+pub fn split_path(path: &str) -> (&str, &str) {
+    path.split_at(path.rfind('/').map_or(0, |slash| slash + 1))
 }

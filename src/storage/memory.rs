@@ -109,7 +109,7 @@ impl Backend for Memory {
     async fn list(&self, query: &Query, from: Option<&Marker>) -> Attempt<Page> {
         let state = self.state.lock();
         // As on a disk, the prefix's folder is found in any spelling, and then named as it was asked for.
-        let (folder, start) = query.prefix.split_at(query.prefix.rfind('/').map_or(0, |slash| slash + 1));
+        let (folder, start) = super::split_path(&query.prefix);
         let prefix = self.spelling(&state, folder) + start;
         let first = from.map_or(Bound::Included(&prefix), |marker| Bound::Excluded(&marker.token));
         let after = state.blobs.range::<String, _>((first, Bound::Unbounded));

@@ -29,7 +29,7 @@ pub(crate) use backend::{
 pub(crate) use error::{Fault, Result, optional};
 pub(crate) use folder::is_file_name;
 pub(crate) use handle::Listing;
-pub(crate) use location::{BlobFolder, Location, STATE_FOLDER};
+pub(crate) use location::{BlobFolder, Location, STATE_FOLDER, split_path};
 #[cfg(test)]
 pub(crate) use memory::Memory;
 pub(crate) use transfer::{Pinned, Upload};

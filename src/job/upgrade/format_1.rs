@@ -6,7 +6,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 
 use super::generations::OldLayout;
-use super::{Migration, format_2};
+use super::{Migration, old_defaults};
 use crate::cursor::Timestamp;
 use crate::job::model::flaw::Flaw;
 use crate::job::model::generation::Generation;
@@ -159,7 +159,7 @@ impl Migration<'_> {
     ) -> Generation {
         let present = &self.job.recipe;
         let prune = present.prune && !present.unset.prune;
-        let recipe = format_2::recipe(rules.convert(&present.rules), state.destination.clone(), prune, present);
+        let recipe = old_defaults::recipe(rules.convert(&present.rules), state.destination.clone(), prune, present);
         Generation {
             number,
             id: number,
@@ -321,7 +321,7 @@ impl OldRules {
             selection: Default::default(),
             max_line_bytes: self.max_line_bytes,
             max_rejected_percent: self.max_rejected_percent,
-            always_tolerated: format_2::ALWAYS_TOLERATED,
+            always_tolerated: old_defaults::ALWAYS_TOLERATED,
             file_names: self.file_names,
             path_length: present.path_length,
             cache_control: present.cache_control.clone(),

@@ -7,11 +7,12 @@ use serde_json::{Value, json};
 
 use super::Migration;
 use super::format_1::OldIndex;
+use super::old_defaults::{ALWAYS_TOLERATED, recipe};
 use crate::job::Result;
 use crate::job::model::flaw::Flaw;
 use crate::job::model::generation::Generation;
 use crate::job::model::guards::{Objection, Waiver};
-use crate::job::model::recipe::{Address, Recipe};
+use crate::job::model::recipe::Recipe;
 use crate::job::model::state::{
     Adoption, Candidate, CandidatePhase, Fate, HistoryEntry, LastHeld, Ledger, Live, Options, Past, Pause, Published,
     Purpose, State, StoredList,
@@ -19,8 +20,8 @@ use crate::job::model::state::{
 use crate::job::model::warning::{PruneDoubt, Warning};
 use crate::job::store::document;
 use crate::job::store::state::STATE;
-use crate::reports::{Duplicates, Endpoint, Rules};
-use crate::settings::{Limits, Percents, Unset};
+use crate::reports::{Duplicates, Endpoint};
+use crate::settings::{Limits, Percents};
 use crate::source::Part;
 use crate::storage::Time;
 
@@ -98,24 +99,6 @@ struct OldKept {
     epoch: u64,
     #[serde(default)]
     was_undone: bool,
-}
-
-/// Formats 1 and 2 let so many rejected rows pass, whatever their share.
-pub const ALWAYS_TOLERATED: u64 = 100;
-
-/// A recipe with the defaults that formats 1 and 2 had. They did not store which settings were given, so a value that
-/// was the default then counts as unset if it is unset in `present`.
-pub fn recipe(rules: Rules, destination: String, prune: bool, present: &Recipe) -> Recipe {
-    let from_work = present.destination.from_work.clone().filter(|_| destination == present.destination.absolute);
-    let unset = Unset {
-        max_rejected_percent: present.unset.max_rejected_percent && rules.max_rejected_percent == 1.0,
-        duplicates: present.unset.duplicates && rules.duplicates == Duplicates::Last && !rules.have_lists(),
-        prune: present.unset.prune && !prune,
-        adopt: true,
-        field_guard: true,
-    };
-    let (adopt, destination) = (rules.endpoints[0].name.is_original(), Address { absolute: destination, from_work });
-    Recipe { rules, destination, prune, adopt, copies: true, unset }
 }
 
 impl Migration<'_> {

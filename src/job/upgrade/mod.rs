@@ -7,6 +7,7 @@
 mod format_1;
 mod format_2;
 mod generations;
+mod old_defaults;
 
 use crate::job::model::state::State;
 use crate::job::steps::preview::Preview;

@@ -44,7 +44,7 @@ type OrRefused<T> = Result<Result<T, String>>;
 impl Tables {
     /// A file that is gone has no ETag.
     pub async fn files(&self, folder: &PartFolder, version: u64, commit: &ETag) -> OrRefused<Vec<Part>> {
-        let listing = super::folder::list(&folder.storage, &folder.prefix, "", true);
+        let listing = super::listing::list(&folder.storage, &folder.prefix, "", true);
         let (table, listing) = futures::try_join!(self.open(folder, version, commit), listing)?;
         let part = |table: &Table, name: &String, file: &ScanFile| {
             let partition_values = BTreeMap::from_iter(&file.partition_values);

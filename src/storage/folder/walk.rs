@@ -10,7 +10,7 @@ use md5::{Digest, Md5};
 use super::disk::Disk;
 use super::files::{TEMPORARY_PREFIX, present};
 use super::version::version_of;
-use crate::storage::{Attempt, Blob, Page, Query, ReportFilter};
+use crate::storage::{Attempt, Blob, Page, Query, ReportFilter, split_path};
 
 const PAGE_ITEMS: usize = 1_000;
 /// Hashing can make a page slow, and it must end well inside a request's time limit.
@@ -27,7 +27,7 @@ pub(super) struct Walk {
 
 impl Walk {
     pub fn start(disk: &Disk, query: Query, listed_before: u64) -> Attempt<Self> {
-        let folder = query.prefix[..query.prefix.rfind('/').map_or(0, |slash| slash + 1)].to_owned();
+        let folder = split_path(&query.prefix).0.to_owned();
         // A missing root is an error; a missing subfolder just has no blobs.
         fs::metadata(disk.root())?;
         let entries = present(fs::read_dir(disk.path(&folder)?))?;

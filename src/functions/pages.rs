@@ -75,7 +75,7 @@ struct Bar {
 impl StatusPage<'_> {
     fn tone(&self) -> &'static str {
         match self.status.state {
-            state if state.needs_a_person() => "trouble",
+            state if state.needs_a_person() => "problem",
             Verdict::UpToDate | Verdict::Published => "good",
             Verdict::Paused => "paused",
             _ => "busy",

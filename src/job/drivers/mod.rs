@@ -7,15 +7,15 @@ pub mod run;
 pub mod split;
 
 use super::model::decide::RestartPolicy;
-use super::steps::find::{Finder, Found};
+use super::steps::find::{Decided, Finder};
 use super::{Job, Outcome, Result, notify, upgrade};
 use crate::telemetry::logs::IN_SUMMARY;
 
 /// The first step, in a work area of any released format.
-pub(super) async fn find(job: &Job, finder: Finder<'_>, policy: RestartPolicy) -> Result<Found> {
+pub(super) async fn find(job: &Job, finder: Finder<'_>, policy: RestartPolicy) -> Result<Decided> {
     let (snapshot, has_upgraded) = upgrade::open(job).await?;
     let found = finder.find(snapshot, policy).await?;
-    Ok(Found { is_news: found.is_news || has_upgraded, ..found })
+    Ok(Decided { is_news: found.is_news || has_upgraded, ..found })
 }
 
 /// Sends the notices that wait, however the work ended, unless it was stopped.

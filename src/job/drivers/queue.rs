@@ -14,7 +14,7 @@ use crate::cursor::{ReadCursor, Timestamp};
 use crate::job::model::decide::{Decision, RestartPolicy};
 use crate::job::model::state::{CandidatePhase, State};
 use crate::job::model::task::{Step, Task};
-use crate::job::steps::find::Found;
+use crate::job::steps::find::Decided;
 use crate::job::store::claim::Ending;
 use crate::job::store::document::{self, FORMAT};
 use crate::job::store::{results, state};
@@ -93,7 +93,7 @@ async fn may_have_new_data(job: &Job, changed: &str) -> Result<bool> {
 }
 
 /// Begins on new data. Bad data fails the invocation, once no other work depends on its success.
-async fn look(job: &Job) -> Result<Found> {
+async fn look(job: &Job) -> Result<Decided> {
     let found = Box::pin(find(job, job.finder(), RestartPolicy::OnNewSettings)).await?;
     let outcome = Outcome::of_decision(&found.decision, &found.state, &job.source.address());
     if matches!(found.decision, Decision::Failed(_)) && found.state.live.is_none() && !found.state.untidy {

@@ -16,7 +16,7 @@ use crate::job::model::generation::Generation;
 use crate::job::model::reason::Reason;
 use crate::job::model::state::{Candidate, CandidatePhase, State};
 use crate::job::model::task::{Phase, Step, Task};
-use crate::job::steps::find::Found;
+use crate::job::steps::find::Decided;
 use crate::job::steps::shuffle;
 use crate::job::store::claim::Ending;
 use crate::job::store::{results, state};
@@ -87,7 +87,7 @@ fn is_done_with(state: &State, epoch: u64) -> bool {
 /// The result of a pass. `None` if the data that it followed is gone, and it must look again.
 ///
 /// It is read from the state, since any step may have been another worker's.
-fn conclude(job: &Job, found: &Found, state: &State, has_published: bool) -> Option<Outcome> {
+fn conclude(job: &Job, found: &Decided, state: &State, has_published: bool) -> Option<Outcome> {
     let of_decision = |decision: &Decision| Some(Outcome::of_decision(decision, state, &job.source.address()));
     let published = state.published.as_ref().filter(|it| has_published && it.is_news());
     if let Some(paused) = &decide_on_pause(state).filter(|_| published.is_none()) {
@@ -113,7 +113,7 @@ fn conclude(job: &Job, found: &Found, state: &State, has_published: bool) -> Opt
 }
 
 /// The candidate whose fate is the result: the one that the pass found, or a later one if nothing was published.
-fn followed<'a>(found: &Found, state: &'a State, has_published: bool) -> Option<&'a Candidate> {
+fn followed<'a>(found: &Decided, state: &'a State, has_published: bool) -> Option<&'a Candidate> {
     let candidate = state.candidate.as_ref()?;
     if candidate.generation.id > found.state.epoch {
         return (!has_published).then_some(candidate);

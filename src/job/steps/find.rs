@@ -50,7 +50,7 @@ pub struct Assessment {
     pub survey: Survey,
 }
 
-pub struct Found {
+pub struct Decided {
     pub decision: Decision,
     /// With the new candidate, if one was begun.
     pub state: State,
@@ -63,7 +63,7 @@ pub fn hours_between(earlier: impl Into<DateTime<Utc>>, later: Time) -> f64 {
 }
 
 impl Finder<'_> {
-    pub async fn find(&self, mut snapshot: Snapshot, policy: RestartPolicy) -> Result<Found> {
+    pub async fn find(&self, mut snapshot: Snapshot, policy: RestartPolicy) -> Result<Decided> {
         loop {
             if let Some(published) = &snapshot.state.published {
                 self.metrics.record("PublishedAgeHours", hours_between(published.generation.time, snapshot.now));
@@ -71,7 +71,7 @@ impl Finder<'_> {
             self.metrics.record("GenerationHeld", snapshot.state.held().is_some().into());
             self.metrics.record("Paused", snapshot.state.pause.is_some().into());
             if let Some(decision) = decide_on_pause(&snapshot.state) {
-                return Ok(Found { decision, state: snapshot.state, is_news: false });
+                return Ok(Decided { decision, state: snapshot.state, is_news: false });
             }
             let Assessment { decision, survey, .. } = Box::pin(self.assess(&snapshot, policy)).await?;
             if let Ok(signal) = &survey.signal {
@@ -91,11 +91,11 @@ impl Finder<'_> {
             let has_upkeep =
                 policy != RestartPolicy::Never && upkeep::begin(&mut state, self.destination, request).await?;
             if !(is_changed || has_upkeep) {
-                return Ok(Found { decision, state, is_news: false });
+                return Ok(Decided { decision, state, is_news: false });
             }
             if state::replace(self.work, &snapshot, state.clone()).await? {
                 announcement.inspect(|words| tracing::info!("{words}"));
-                return Ok(Found { decision, state, is_news: true });
+                return Ok(Decided { decision, state, is_news: true });
             }
             snapshot = state::read(self.work).await?;
         }

@@ -42,7 +42,7 @@ pub struct OldIndex {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct OldState {
+struct StateV1 {
     epoch: u64,
     phase: OldPhase,
     generation: OldGeneration,
@@ -53,7 +53,7 @@ struct OldState {
     began: Time,
     totals: Totals,
     distrust_until: Option<Time>,
-    published: Option<OldPublished>,
+    published: Option<PublishedV1>,
     history: Vec<HistoryEntry>,
 }
 
@@ -99,7 +99,7 @@ struct OldAdoption {
 }
 
 #[derive(Deserialize)]
-struct OldPublished {
+struct PublishedV1 {
     epoch: u64,
     generation: OldGeneration,
     rules: OldRules,
@@ -118,7 +118,7 @@ struct OldTally {
 impl Migration<'_> {
     /// `None` if it is damaged.
     pub(super) async fn of_format_1(&self, stored: &[u8]) -> Result<Option<State>> {
-        let Ok(old) = serde_json::from_slice::<OldState>(stored) else { return Ok(None) };
+        let Ok(old) = serde_json::from_slice::<StateV1>(stored) else { return Ok(None) };
         if !self.work.is_scratch() {
             let parts = old.published.iter().flat_map(|it| &it.generation.parts).chain(&old.generation.parts);
             OwnNames::read(self.work)
@@ -129,7 +129,7 @@ impl Migration<'_> {
         let (distrust_until, history) = (old.distrust_until, old.history.clone());
         let mut state =
             State { epoch: old.epoch + 1, last_number: old.epoch, distrust_until, history, ..State::default() };
-        if let Some(OldPublished { epoch, generation, rules, totals, indexed }) = &old.published {
+        if let Some(PublishedV1 { epoch, generation, rules, totals, indexed }) = &old.published {
             let entry = state.history.iter_mut().rfind(|entry| entry.published);
             let deleted = entry.map_or(0, |entry| {
                 entry.generation = Some(*epoch);
@@ -151,7 +151,7 @@ impl Migration<'_> {
     /// Format 1 stored neither headers nor pruning, so the present settings supply those.
     fn generation(
         &self,
-        state: &OldState,
+        state: &StateV1,
         number: u64,
         old: &OldGeneration,
         rules: &OldRules,
@@ -172,7 +172,7 @@ impl Migration<'_> {
     }
 
     /// `None` if it is the published one, or has to be read from the source again.
-    async fn last_generation(&self, old: &OldState) -> Result<Option<Candidate>> {
+    async fn last_generation(&self, old: &StateV1) -> Result<Option<Candidate>> {
         let parts = old.generation.parts.clone();
         let mut generation = self.generation(old, old.epoch, &old.generation, &old.rules, old.totals);
         generation.id += 1;

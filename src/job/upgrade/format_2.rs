@@ -27,13 +27,13 @@ use crate::storage::Time;
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
-struct OldState {
+struct StateV2 {
     epoch: u64,
     last_number: u64,
     pause: Option<Pause>,
     candidate: Option<OldCandidate>,
     live: Option<OldLive>,
-    published: Option<OldPublished>,
+    published: Option<PublishedV2>,
     kept: Vec<OldKept>,
     undone: Vec<Generation>,
     interrupted: Vec<Generation>,
@@ -67,7 +67,7 @@ struct OldLive {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct OldPublished {
+struct PublishedV2 {
     generation: Generation,
     epoch: u64,
     by_rollback: bool,
@@ -136,7 +136,7 @@ impl Migration<'_> {
     }
 
     /// With the candidate's `MaxPrunePercent`, which was part of its recipe.
-    fn parse(&self, stored: &[u8]) -> Option<(OldState, Option<f64>)> {
+    fn parse(&self, stored: &[u8]) -> Option<(StateV2, Option<f64>)> {
         let mut old: Value = document::decode(STATE, stored)?;
         let prune_limit = old["candidate"]["generation"]["recipe"]["pruneUpToPercent"].as_f64();
         convert_all_within(&mut old, &self.job.recipe)?;
@@ -190,7 +190,7 @@ fn judged_phase(old: &Value) -> CandidatePhase {
     CandidatePhase::Bad(serde_json::from_value(flaw.clone()).unwrap_or_else(|_| described()))
 }
 
-impl OldState {
+impl StateV2 {
     /// All but the candidate. A live generation starts again, in an epoch of its own.
     fn convert(self) -> State {
         let unguarded = |generation| Generation { prune_doubt: Some(PruneDoubt::EarlierRelease), ..generation };
@@ -200,7 +200,7 @@ impl OldState {
         past.extend(self.undone.into_iter().map(unguarded).map(with(Fate::Undone)));
         past.extend(self.interrupted.into_iter().map(with(Fate::Interrupted)));
         let published = self.published.map(|old| {
-            let OldPublished { generation, epoch, by_rollback, before, written, deleted, warnings, .. } = old;
+            let PublishedV2 { generation, epoch, by_rollback, before, written, deleted, warnings, .. } = old;
             past.extend(before.previous.map(with(Fate::Replaced { was_interrupted: false })));
             past.extend(before.interrupted.into_iter().map(with(Fate::Replaced { was_interrupted: true })));
             Published {

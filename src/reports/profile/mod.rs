@@ -146,7 +146,7 @@ impl<'a> Profiler<'a> {
     /// `row` must be a valid JSON object.
     pub fn see(&mut self, row: &[u8]) {
         let mut walk =
-            Walk { json: Scanner::new(row), path: Vec::new(), exempt: self.exempt, weight: &mut self.weight };
+            RowWalk { json: Scanner::new(row), path: Vec::new(), exempt: self.exempt, weight: &mut self.weight };
         walk.value(&mut self.profile.row);
         if self.weight > MOST_PROFILED_MEMBERS {
             self.profile.is_too_wide = true;
@@ -161,7 +161,7 @@ impl<'a> Profiler<'a> {
 }
 
 /// Through one row.
-struct Walk<'w, 'r> {
+struct RowWalk<'w, 'r> {
     json: Scanner<'r>,
     /// The names that lead to the value at hand.
     path: Vec<Cow<'r, str>>,
@@ -169,7 +169,7 @@ struct Walk<'w, 'r> {
     weight: &'w mut usize,
 }
 
-impl Walk<'_, '_> {
+impl RowWalk<'_, '_> {
     fn value(&mut self, shape: &mut Shape) {
         let token = self.json.token();
         shape.types |= JsonTypes::of(token);

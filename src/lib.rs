@@ -1,4 +1,4 @@
-//! Publishes a table (JSON Lines, Parquet or Delta) as one small JSON file per key.
+//! Publishes a table (CSV, JSON, Parquet or Delta) as one small JSON file per key.
 //!
 //! Most users want the `report-fanout` command; the README shows how to run it. As a library, this crate
 //! offers the [`cursor`]s with which jobs follow each other, and the [`storage`] to keep them in.

@@ -73,13 +73,16 @@ pub fn one_part(rows: impl Iterator<Item = String>) -> TempDir {
 pub fn shop(rows: u64, text_bytes: usize) -> TempDir {
     let (mut random, text) = (fastrand::Rng::with_seed(1), "x".repeat(text_bytes));
     one_part((0..rows).map(|sku| {
-let title = String::from_iter((0..12).map(|_| random.lowercase()));
-let variants = ["S", "M"].map(|size| serde_json::json!({ "size": size, "supplier": "Example Ltd" }));
-let (category, tags) = (format!("Category {}", random.u8(..5)), [random.u8(..10), random.u8(..10)]);
-let (price, sales) = (f64::from(random.u16(..)) / 100.0, random.u32(..));
-let row = serde_json::json!({ "sku": sku, "title": title, "category": category, "tags": tags, "price": price, "cost": 1, "sales": sales, "variants": variants, "text": text });
-row.to_string()
-}))
+        let title = String::from_iter((0..12).map(|_| random.lowercase()));
+        let variants = ["S", "M"].map(|size| serde_json::json!({ "size": size, "supplier": "Example Ltd" }));
+        let (category, tags) = (format!("Category {}", random.u8(..5)), [random.u8(..10), random.u8(..10)]);
+        let (price, sales) = (f64::from(random.u16(..)) / 100.0, random.u32(..));
+        serde_json::json!({
+            "sku": sku, "title": title, "category": category, "tags": tags, "price": price, "cost": 1, "sales": sales,
+            "variants": variants, "text": text,
+        })
+        .to_string()
+    }))
 }
 
 /// The same rows, compressed as Spark does.

@@ -254,7 +254,9 @@ impl fmt::Display for Refusal {
         match self {
             Self::NeverRan => f.write_str("the job has never run in this work area; check Work"),
             Self::NothingHeld => f.write_str("no generation is held, so there is nothing to approve"),
-            Self::NotHeld { asked, held: None } => write!(f, "generation {asked} is neither held nor undone; see `status`"),
+            Self::NotHeld { asked, held: None } => {
+                write!(f, "generation {asked} is neither held nor undone; see `status`")
+            }
             Self::NotHeld { asked, held: Some(held) } => {
                 write!(f, "generation {asked} is not the one that is held; review generation {held}, and approve that")
             }
@@ -264,8 +266,12 @@ impl fmt::Display for Refusal {
             ),
             Self::NotPaused => f.write_str("the job is not paused"),
             Self::Paused => f.write_str("the job is paused; `resume` it first"),
-            Self::NothingToRestore => f.write_str("no earlier generation of this destination is kept, so there is nothing to restore"),
-            Self::NotKept { asked, kept } if kept.is_empty() => write!(f, "generation {asked} is not kept, nor is any other"),
+            Self::NothingToRestore => {
+                f.write_str("no earlier generation of this destination is kept, so there is nothing to restore")
+            }
+            Self::NotKept { asked, kept } if kept.is_empty() => {
+                write!(f, "generation {asked} is not kept, nor is any other")
+            }
             Self::NotKept { asked, kept } => {
                 let kept = Vec::from_iter(kept.iter().map(u64::to_string)).join(", ");
                 write!(f, "generation {asked} is not kept, but only {kept}; KeepGenerations says how many are")
@@ -274,12 +280,14 @@ impl fmt::Display for Refusal {
                 write!(f, "that would replace {files}, which the job did not write; move that away, or set Adopt=true")
             }
             Self::Hidden(members) => {
-let hidden = members.join(", ");
-write!(f, "that would publish {hidden}, which a setting has hidden since; --force does it all the same")
-}
-Self::Unfinished => f.write_str("a generation is half published; `run` finishes it, and `rollback` undoes it"),
+                let hidden = members.join(", ");
+                write!(f, "that would publish {hidden}, which a setting has hidden since; --force overrides that")
+            }
+            Self::Unfinished => {
+                f.write_str("a generation is half published; `run` finishes it, and `rollback` undoes it")
+            }
             Self::NothingToRepairFrom => {
-                f.write_str("the work area keeps no data that was published to this destination, so there is nothing to repair from")
+                f.write_str("the work area keeps no data of this destination, so there is nothing to repair from")
             }
         }
     }

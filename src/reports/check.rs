@@ -11,7 +11,7 @@ use super::naming::Defect;
 use super::{Bundled, Bundler, Counts, Profile, Rules, Sighting};
 use crate::source::{Record, Unreadable};
 
-/// For each part.
+/// So many rejected lines are recorded for each part.
 const MAX_REJECTIONS: usize = 1_000;
 /// What a list's item takes in memory besides its bytes and its name.
 const ITEM_OVERHEAD: usize = 64;
@@ -92,7 +92,7 @@ impl<'a> Checker<'a> {
         Self { rules, mapper: Mapper::new(rules), has_their_part, tally: Tally::new(), outputs, lines: 0, bytes: 0 }
     }
 
-    /// What the rows since the last [`take`](Self::take) weigh. Each line counts, so that blank ones cannot pile up.
+    /// About how many bytes the rows since the last [`take`](Self::take) hold. Each line counts, so that blank ones cannot pile up.
     pub fn weight(&self) -> u64 {
         self.bytes + u64::from(self.lines)
     }

@@ -18,7 +18,7 @@ const MOST_WINDOW: f64 = 500.0;
 const CAUTIOUS_STEP: f64 = 0.03;
 /// What the service took before such a pause says little about now.
 const IDLE: Duration = Duration::from_secs(60);
-/// Even from far away.
+/// A client makes so many round trips a second even to a distant region.
 const FEWEST_ROUND_TRIPS_A_SECOND: u64 = 5;
 /// A larger report goes alone.
 const MAX_BYTES: u32 = 64 << 20;

@@ -125,7 +125,7 @@ impl Rules {
         self.endpoints.iter().filter(|it| !it.may_leave_rows_out()).flat_map(|it| self.name_members(it)).collect()
     }
 
-    /// For a whole part.
+    /// How to read a part from its start to its end.
     pub fn reading(&self) -> Reading {
         let (rules, csv) = (self.clone(), self.csv.clone());
         let is_needless = Some(Arc::new(move |member: &str| !rules.depends_on(member)) as _);

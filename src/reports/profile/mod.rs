@@ -160,7 +160,7 @@ impl<'a> Profiler<'a> {
     }
 }
 
-/// Through one row.
+/// Adds one row to a profile, token by token.
 struct RowWalk<'w, 'r> {
     json: Scanner<'r>,
     /// The names that lead to the value at hand.
@@ -177,7 +177,7 @@ impl RowWalk<'_, '_> {
         shape.filled += u64::from(is_filled);
     }
 
-    /// This and the next two return whether the value is not empty.
+    /// Returns whether the array has items.
     fn array(&mut self, shape: &mut Shape) -> bool {
         let (mut depth, mut has_items) = (1_usize, false);
         while depth > 0 {
@@ -196,6 +196,7 @@ impl RowWalk<'_, '_> {
         has_items
     }
 
+    /// Returns whether the value that starts with `token` is not empty.
     fn single(&mut self, token: &[u8], shape: &mut Shape) -> bool {
         match JsonTypes::of(token) {
             JsonTypes::OBJECT => self.object(shape),
@@ -208,6 +209,7 @@ impl RowWalk<'_, '_> {
         }
     }
 
+    /// Returns whether the object has a member that is not null.
     fn object(&mut self, shape: &mut Shape) -> bool {
         let mut has_values = false;
         shape.objects += 1;

@@ -19,7 +19,7 @@ const MAPPED_ID: &str = "delta.columnMapping.id";
 pub struct Columns {
     schema: SchemaRef,
     mapping: ColumnMappingMode,
-    /// Of those two.
+    /// A hash of the schema and the mapping.
     pub digest: String,
 }
 

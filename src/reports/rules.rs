@@ -7,10 +7,9 @@ use std::sync::Arc;
 use flate2::{Compression, write::GzEncoder};
 use serde::{Deserialize, Serialize};
 
-use super::members::ORIGINAL_KEY;
 use super::paths::is_within;
 use super::template::{ID, PAGE, Placeholder};
-use super::{Endpoint, NameTemplate, Selection, Types};
+use super::{Endpoint, Selection, Types};
 use crate::source::{Dialect, Reading};
 
 /// Stored with a generation, so that every worker reads it the way it was checked.
@@ -70,9 +69,9 @@ pub enum KeyCase {
 impl Default for Rules {
     fn default() -> Self {
         Self {
-            key_field: ORIGINAL_KEY.into(),
+            key_field: super::ORIGINAL_KEY.into(),
             key_case: KeyCase::Lower,
-            endpoints: vec![Endpoint::of(NameTemplate::original())],
+            endpoints: vec![Endpoint::of(super::NameTemplate::original())],
             selection: Selection::default(),
             numbers_as_spelled: true,
             types: Types::default(),
@@ -107,7 +106,7 @@ impl Rules {
 
     #[cfg(test)]
     pub fn naming(template: &str) -> Self {
-        Self { endpoints: vec![Endpoint::of(NameTemplate::parse(template).unwrap())], ..Self::default() }
+        Self { endpoints: vec![Endpoint::of(super::NameTemplate::parse(template).unwrap())], ..Self::default() }
     }
 
     pub(super) fn member_of<'a>(&'a self, placeholder: &'a Placeholder) -> &'a str {
@@ -191,12 +190,5 @@ impl Rules {
             ..other.clone()
         };
         *self == rest
-    }
-
-    /// Whether reports have the names and bodies that NuGet's job gives them.
-    pub fn give_the_originals_reports(&self) -> bool {
-        let has_its_key = self.key_field == ORIGINAL_KEY && self.key_case == KeyCase::Lower;
-        let has_its_names = has_its_key && self.endpoints == [Endpoint::of(NameTemplate::original())];
-        has_its_names && self.selection == Selection::default() && !self.gzip && self.types.members.is_empty()
     }
 }

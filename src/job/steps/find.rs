@@ -10,13 +10,13 @@ use crate::job::error::unless_damaged;
 use crate::job::model::control::Request;
 use crate::job::model::decide::{Decision, Facts, RestartPolicy, decide, decide_on_pause};
 use crate::job::model::generation::Generation;
-use crate::job::model::guards::{Objection, Waiver};
+use crate::job::model::guards::Objection;
 use crate::job::model::layout::{Layout, Sizes};
 use crate::job::model::piece::Catalog;
 use crate::job::model::reason::Reason;
 use crate::job::model::recipe::Recipe;
-use crate::job::model::state::{Adoption, Candidate, CandidatePhase, Options, State};
-use crate::job::model::warning::{PruneDoubt, Warning};
+use crate::job::model::state::{Candidate, CandidatePhase, Options, State};
+use crate::job::model::warning::Warning;
 use crate::job::nuget::{adoption, top_level};
 use crate::job::store::WorkArea;
 use crate::job::store::state::{self, Snapshot};
@@ -247,16 +247,6 @@ impl Finder<'_> {
         let (donor, Catalog { pieces, .. }) = donor.map_or_else(Default::default, |(name, it)| (Some(name), it));
         let mut layout =
             Layout::new(survey.parts, survey.place, self.sizes, &self.recipe.rules, self.recipe.copies, &pieces);
-        let mut adoption = None;
-        let is_new_marker = signal.marker.as_ref().is_some_and(|marker| !state.knows_marker(marker));
-        // Under other rules, the original's reports are not the ones that we are asked for.
-        if is_new_marker && !forced && state.live.is_none() && self.recipe.rules.give_the_originals_reports() {
-            let top_level = self.work.list_level("").await?;
-            if let Some((how_far, published)) = adoption::find(&top_level, &layout.parts, signal.time) {
-                (adoption, layout.inherited) = (Some(how_far), published);
-            }
-        }
-        let is_public_already = adoption == Some(Adoption::Finished);
         let generation = Generation {
             number: state.number_for(&survey.fingerprint, self.recipe),
             id: last_epoch + 1,
@@ -264,20 +254,19 @@ impl Finder<'_> {
             marker: signal.marker.clone(),
             fingerprint: survey.fingerprint,
             path,
-            prune_doubt: is_public_already.then_some(PruneDoubt::PublishedByTheOriginal),
             warnings: Warning::of_ignored(&survey.ignored).into_iter().collect(),
             ..Generation::new(&layout.parts, self.recipe.clone())
         };
         let Writing { skip_unchanged, keep_generations, limits, .. } = *self.writing;
         let skip_unchanged = skip_unchanged && !forced;
-        let options = Options { began: survey.now, forced, skip_unchanged, keep_generations, adoption };
-        let candidate = Candidate {
+        let options = Options { began: survey.now, forced, skip_unchanged, keep_generations, adoption: None };
+        let mut candidate = Candidate {
             donor: donor.filter(|_| !layout.taken.is_empty()),
             limits,
-            // What NuGet's job has published cannot be held back any more.
-            waiver: if is_public_already { Waiver::Approval } else { policy.waiver() },
+            waiver: policy.waiver(),
             ..Candidate::new(generation, CandidatePhase::Converting { tasks: layout.conversions.len() }, options)
         };
+        adoption::carry_on(self.work, state, &mut candidate, &mut layout, signal.time).await?;
         Ok((candidate, layout))
     }
 

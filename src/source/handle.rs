@@ -12,7 +12,7 @@ use super::{
     Body, Error, Fingerprint, Format, MARKER, NotReady, Obstacle, Part, PartFolder, Place, Reading, Result, Rows,
     Signal, Survey,
 };
-use super::{listing, logged};
+use super::{delta_log, listing, logged};
 use crate::storage::{Blob, Listing, Storage, Time, Version, optional, split_path};
 
 /// A blob appears whole, but a local file can be seen while it is written.
@@ -239,7 +239,7 @@ impl Source {
         if !top_level.folders.iter().any(|name| DELTA_LOG.strip_suffix('/') == Some(name)) {
             return folder::survey(&self.storage, folder, top_level, self.settle, &self.own_folders).await;
         }
-        let log = listing::list(&self.storage, folder, DELTA_LOG, false).await?;
+        let log = delta_log::list_end(&self.storage, folder, due_until).await?;
         let Some((version, commit)) = readiness::delta_commit(log.blobs.iter(), due_until) else {
             return Ok(Survey::empty(log.now));
         };

@@ -4,6 +4,7 @@
 mod databricks;
 #[cfg(feature = "delta")]
 mod delta;
+mod delta_log;
 mod folder;
 mod handle;
 mod listing;

@@ -35,7 +35,8 @@ pub fn of_file(file: &Blob, settle: Option<Duration>, now: Time) -> Readiness {
 
 /// The newest version of a Delta table that is due, with its commit file. Failing that, the oldest.
 pub fn delta_commit<'a>(log: impl Iterator<Item = &'a Blob>, due_until: Time) -> Option<(u64, &'a Blob)> {
-    let commits: Vec<_> = log.filter_map(|file| Some((delta_version(&file.name)?, file))).collect();
+    let mut commits: Vec<_> = log.filter_map(|file| Some((delta_version(&file.name)?, file))).collect();
+    commits.sort_by_key(|(version, _)| *version);
     commits.iter().rfind(|(_, file)| file.version.modified <= due_until).or(commits.first()).copied()
 }
 

@@ -18,6 +18,7 @@ use crate::storage::{Blob, Listing, Storage, split_path};
 
 /// A part may be this much newer than the marker, as a copy of the folder need not keep their order.
 const MARKER_SLACK: TimeDelta = TimeDelta::seconds(60);
+const READS_AT_ONCE: usize = 32;
 
 pub fn is_hidden(name: &str) -> bool {
     name.starts_with(['_', '.'])
@@ -90,14 +91,13 @@ pub async fn survey(
 
 /// The names of those `files` that have no ending, and that start as data does.
 pub async fn known_by_content(storage: &Storage, folder: &str, files: &[&Blob]) -> Result<BTreeSet<String>> {
-    const FILES_AT_ONCE: usize = 32;
     let unclear = files.iter().filter(|it| has_no_ending(&it.name) && !is_named_like_a_part(&it.name) && it.size > 0);
     let look = |file: &&Blob| {
         let (name, blob) =
             (file.name.clone(), storage.pin(&format!("{folder}{}", file.name), &file.version.etag, file.size));
         async move { Result::<_>::Ok(Format::of_head(&blob.bytes(0..HEAD_BYTES as u64).await?).map(|_| name)) }
     };
-    let names: Vec<_> = stream::iter(Vec::from_iter(unclear.map(look))).buffered(FILES_AT_ONCE).try_collect().await?;
+    let names: Vec<_> = stream::iter(Vec::from_iter(unclear.map(look))).buffered(READS_AT_ONCE).try_collect().await?;
     Ok(names.into_iter().flatten().collect())
 }
 
@@ -115,9 +115,12 @@ async fn without_uncommitted<'a>(storage: &Storage, folder: &str, files: &'a [Bl
         let (inner, name) = split_path(&file.name);
         by_folder.entry(inner).or_default().push((name, file));
     }
+    let by_folder = Vec::from_iter(by_folder.into_iter().map(|(inner, files)| (format!("{folder}{inner}"), files)));
+    let reads = Vec::from_iter(by_folder.iter().map(|(path, files)| Commits::read(storage, path, files)));
+    let commits: Vec<_> = stream::iter(reads).buffered(READS_AT_ONCE).try_collect().await?;
     let mut visible = Vec::new();
-    for (inner, files) in by_folder {
-        let Some(commits) = Commits::read(storage, &format!("{folder}{inner}"), &files).await? else { return Ok(None) };
+    for ((_, files), commits) in by_folder.iter().zip(commits) {
+        let Some(commits) = commits else { return Ok(None) };
         visible
             .extend(files.iter().filter(|(name, _)| !is_hidden(name) && !commits.hides(name)).map(|(_, file)| *file));
     }

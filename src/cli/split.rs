@@ -11,7 +11,7 @@ use super::output::{Exit, Failure};
 use super::signals;
 use crate::job::{Outcome, drivers};
 use crate::settings::{self, Output, parse_location};
-use crate::storage::{Access, Connector, Storage, is_url};
+use crate::storage::{Access, Connector, Storage, is_url, temporary_folder};
 use crate::telemetry::Progress;
 
 pub async fn split(options: &Split) -> Exit {
@@ -48,7 +48,7 @@ async fn rereadable(file: &Path) -> io::Result<(PathBuf, Option<TempDir>)> {
     if file != "-" && file.is_file() {
         return Ok((std::path::absolute(file)?, None));
     }
-    let folder = TempDir::new()?;
+    let folder = temporary_folder()?;
     let path = folder.path().join(file.file_name().filter(|_| file != "-").unwrap_or("standard input".as_ref()));
     if file == "-" {
         spool(tokio::io::stdin(), &path).await?;

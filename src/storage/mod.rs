@@ -28,6 +28,8 @@ pub(crate) use backend::{
 };
 pub(crate) use error::{Fault, Result, optional};
 pub(crate) use folder::is_file_name;
+#[cfg(feature = "cli")]
+pub(crate) use folder::temporary_folder;
 pub(crate) use handle::Listing;
 pub(crate) use location::{BlobFolder, Location, STATE_FOLDER, split_path};
 #[cfg(test)]

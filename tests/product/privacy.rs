@@ -168,3 +168,17 @@ async fn a_private_member_that_sorts_a_list_cannot_go_unnoticed() {
     site.deliver(&[&products(json!({ "sale": 1 }))]);
     site.says("blocked", &["SortBy names sales, which no row has (did you mean sale?)"]).await;
 }
+
+#[cfg(unix)]
+#[tokio::test]
+async fn other_users_cannot_read_what_is_saved_from_a_pipe() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let site = site();
+    site.write("tmp/.keep", "");
+    let mut split = site.command("split -");
+    let _waiting_for_input = split.env("TMPDIR", site.path("tmp")).stdin(std::process::Stdio::piped()).spawn().unwrap();
+    let folder = || site.path("tmp").read_dir().unwrap().map(|it| it.unwrap().path()).find(|it| it.is_dir());
+    crate::program::until(|| folder().is_some()).await;
+    assert_eq!(folder().unwrap().metadata().unwrap().permissions().mode() & 0o777, 0o700);
+}

@@ -25,7 +25,9 @@ use self::state::Snapshot;
 use crate::cursor::{DurableCursor, Timestamp};
 use crate::job::{Error, Result};
 use crate::reports::Destination;
-use crate::storage::{Blob, Condition, ETag, Kind, Listing, PutOptions, Query, Storage, Version, optional};
+use crate::storage::{
+    Blob, Condition, ETag, Kind, Listing, PutOptions, Query, Storage, Version, optional, temporary_folder,
+};
 
 pub const FOLDER: &str = "_state/";
 pub const CURSOR: &str = "_state/cursor.json";
@@ -67,7 +69,7 @@ impl WorkArea {
 
     /// One that has the same data, and whose writes change nothing here. Its rows may lie in `source`.
     pub fn scratch(&self, source: &Storage) -> Result<Self> {
-        let folder = tempfile::Builder::new().prefix("report-fanout-").tempdir().map_err(Error::Scratch)?;
+        let folder = temporary_folder().map_err(Error::Scratch)?;
         let (storage, work, source) = (Storage::folder(folder.path()), self.clone(), source.clone());
         Ok(Self { scratch: Some(Scratch { work, source, _folder: folder }.into()), ..Self::new(storage) })
     }

@@ -25,6 +25,8 @@ use tokio::task::JoinSet;
 
 use self::disk::Disk;
 pub use self::disk::is_file_name;
+#[cfg(feature = "cli")]
+pub use self::private::temporary_folder;
 use self::walk::Walk;
 use self::writers::Writers;
 use super::{

@@ -48,3 +48,12 @@ fn is_empty(root: &Path) -> io::Result<bool> {
     }
     Ok(true)
 }
+
+/// In the system's folder for those, which other users can list.
+#[cfg(feature = "cli")]
+pub fn temporary_folder() -> io::Result<tempfile::TempDir> {
+    let builder = &mut tempfile::Builder::new();
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(OWNER_ONLY));
+    builder.prefix("report-fanout-").tempdir()
+}

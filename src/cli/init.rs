@@ -193,9 +193,11 @@ impl Choices {
                 }
                 return true;
             }
-            let is_secret = name.eq_ignore_ascii_case("NotifyUrl")
-                || may_hold_a_secret(value)
-                || (value.contains("://") && value.contains(['?', '@']));
+            // A setting that shapes the site is always written, or the run would publish more than was shown.
+            let is_one_of = |names: &[&str]| names.iter().any(|it| name.to_lowercase().starts_with(&it.to_lowercase()));
+            let looks_secret = may_hold_a_secret(value) || (value.contains("://") && value.contains(['?', '@']));
+            let is_secret =
+                is_one_of(&["NotifyUrl"]) || (is_one_of(&["StorageAccount", "DependencyCursorUrls"]) && looks_secret);
             if is_secret {
                 notes.push(format!("{name} may hold a secret, and is not written. Put it in Configuration__{name}."));
             }

@@ -182,3 +182,14 @@ async fn other_users_cannot_read_what_is_saved_from_a_pipe() {
     crate::program::until(|| folder().is_some()).await;
     assert_eq!(folder().unwrap().metadata().unwrap().permissions().mode() & 0o777, 0o700);
 }
+
+#[tokio::test]
+async fn init_takes_no_privacy_setting_for_a_secret() {
+    let site = Site::without_settings();
+    site.deliver(&[&products(json!({ "ean": 1, "cost": "SECRET", "url": "a" }))]);
+    let flags = r#"--fields sku,barcode=ean --set Where={"url":{"not":"http://a/?b"}}"#;
+    site.exits(0, &format!("init --source in --destination out {flags}")).await;
+    assert!(site.read("report-fanout.json").contains("Where"));
+    site.run("published").await;
+    assert_eq!(site.read("out/0.json"), r#"{"sku":0,"barcode":1}"#);
+}

@@ -24,7 +24,13 @@ impl Rules {
         !self.excludes(member) && self.chosen_members().is_none_or(|it| it.iter().any(|chosen| overlap(member, chosen)))
     }
 
-    /// The same for a member by its public name.
+    /// Whether all of its value may be.
+    pub fn may_publish_whole(&self, member: &str) -> bool {
+        let is_chosen = self.chosen_members().is_none_or(|it| it.iter().any(|chosen| is_within(member, chosen)));
+        is_chosen && !self.selection.exclude.iter().any(|excluded| overlap(member, excluded))
+    }
+
+    /// Whether any of a member may be in a report, by its public name.
     pub fn may_show(&self, path: &str) -> bool {
         sources_of(path, &self.selection.fields).iter().any(|source| self.may_publish(source))
     }

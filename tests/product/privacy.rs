@@ -193,3 +193,14 @@ async fn init_takes_no_privacy_setting_for_a_secret() {
     site.run("published").await;
     assert_eq!(site.read("out/0.json"), r#"{"sku":0,"barcode":1}"#);
 }
+
+#[tokio::test]
+async fn a_rejection_quotes_no_value_that_is_partly_private() {
+    for (setting, value) in [("Exclude", "parts.supplier"), ("Fields", "sku,parts.size")] {
+        let site = site().set("Types", r#"{"parts":"json"}"#).set(setting, value);
+        site.deliver(&[&products(json!({ "parts": r#"[{"size":1,"supplier":"SECRET""# }))]);
+        let ended = site.exits(1, "run").await;
+        assert!(ended.out.contains("parts is text") && !format!("{ended:?}").contains("SECRET"), "{ended:?}");
+        assert!(!holds_secret(&site, "work"), "{setting}");
+    }
+}

@@ -60,7 +60,7 @@ impl<'a> Mapper<'a> {
             profiler: rules.need_a_profile().then(|| Profiler::new(&rules.unguarded)),
             profiled: Picker::new(&Vec::from_iter(sources)).filter(|_| all_choose),
             rules,
-            converter: Converter::new(&rules.types, |member| rules.may_publish(member)),
+            converter: Converter::new(&rules.types, |member| rules.may_publish_whole(member)),
             exclude: Paths::new(rules.selection.exclude.iter().map(String::as_str)),
             fields: Picker::new(&rules.selection.fields),
             endpoints: rules.endpoints.iter().map(|it| (Namer::new(rules, it), Picker::new(&it.fields))).collect(),

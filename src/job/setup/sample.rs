@@ -87,7 +87,12 @@ pub async fn types_in(source: &Source, rules: &Rules) -> Result<BTreeMap<String,
         ControlFlow::Continue(())
     };
     each_row(source, &survey, rules.reading(), narrow_down).await?;
-    Ok(columns.into_iter().filter_map(|(name, kinds)| Some((name, *kinds.first()?))).collect())
+    // Text in a column that nothing uses must not reject its row one day.
+    Ok(columns
+        .into_iter()
+        .filter(|(name, _)| rules.depends_on(name))
+        .filter_map(|(name, kinds)| Some((name, *kinds.first()?)))
+        .collect())
 }
 
 impl Sample {

@@ -262,10 +262,10 @@ pub struct OutputFlags {
 #[derive(Args)]
 pub struct MemberFlags {
     /// Publish only these members, such as sku,stock.count,price=list_price
-    #[arg(long, value_name = "MEMBERS")]
+    #[arg(long, value_name = "MEMBERS", value_parser = members)]
     fields: Vec<String>,
     /// Never publish these members, such as cost,variants.supplier
-    #[arg(long, value_name = "MEMBERS")]
+    #[arg(long, value_name = "MEMBERS", value_parser = members)]
     exclude: Vec<String>,
 }
 
@@ -323,6 +323,11 @@ pub fn parse() -> Result<Command, ExitCode> {
         };
         ExitCode::from(error.exit_code() as u8)
     })
+}
+
+/// A shell variable that is unset gives an empty list, which would lift what the settings file hides.
+fn members(text: &str) -> Result<String, &'static str> {
+    if text.split(',').all(|it| it.trim().is_empty()) { Err("it names no member") } else { Ok(text.to_owned()) }
 }
 
 fn duration(text: &str) -> Result<Duration, &'static str> {

@@ -13,6 +13,7 @@ mod rules;
 mod source;
 #[cfg(test)]
 mod tests;
+mod unique_keys;
 mod values;
 
 use std::num::NonZeroU32;

@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use super::names::{NAMES, UnknownName};
 use super::*;
 use crate::storage::{Account, BlobFolder, Credential, Identity};
@@ -17,7 +19,8 @@ fn values(flags: &[(&str, &str)], environment: &[(&str, &str)], file: &[u8]) -> 
 
 /// Three folders, and then `changes`.
 fn read(changes: &[(&str, &str)]) -> Result<Settings> {
-    Settings::read(&values(&[&FOLDERS, changes].concat(), &[], b"{}")?)
+    let latest = BTreeMap::from_iter(FOLDERS.iter().chain(changes).copied());
+    Settings::read(&values(&Vec::from_iter(latest), &[], b"{}")?)
 }
 
 fn blobs(location: &Location) -> &BlobFolder {
@@ -160,8 +163,27 @@ fn a_mistyped_privacy_setting_is_not_ignored() {
 
 #[test]
 fn an_empty_variable_does_not_lift_what_the_file_hides() {
-    let values = values(&FOLDERS, &[("Configuration__Exclude", "")], br#"{"Exclude":["cost"]}"#).unwrap();
-    assert_eq!(Output::read(&values).unwrap().rules.selection.exclude, ["cost"]);
+    for key in ["Configuration__Exclude", "Configuration__Exclude__0", "configuration:exclude:0"] {
+        let values = values(&FOLDERS, &[(key, "")], br#"{"Exclude":["cost"]}"#).unwrap();
+        assert_eq!(Output::read(&values).unwrap().rules.selection.exclude, ["cost"], "{key}");
+    }
+}
+
+#[test]
+fn a_privacy_setting_that_is_given_twice_in_one_place_is_refused() {
+    for file in [
+        r#"{"Exclude":["a"],"Exclude":["b"]}"#,
+        r#"{"Exclude":["a"],"exclude":["b"]}"#,
+        r#"{"Exclude":["a"],"Configuration":{"Exclude":["b"]}}"#,
+        r#"{"Where":{"a":{"not":1},"a":{"not":2.5}}}"#,
+        r#"{"Endpoints":[{"Name":"{a}","Fields":null,"Fields":true}]}"#,
+    ] {
+        assert!(values(&[], &[], file.as_bytes()).err().expect(file).problem.contains("given twice"), "{file}");
+    }
+    for flags in [&[("Exclude", "a"), ("exclude", "b")][..], &[("Where", r#"{"a":1,"a":2}"#)]] {
+        let read = values(&[&FOLDERS, flags].concat(), &[], b"{}").and_then(|it| Settings::read(&it));
+        assert!(read.unwrap_err().problem.contains("given twice"), "{flags:?}");
+    }
 }
 
 #[test]

@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::names::{NAMES, PRIVACY, UnknownName, is_known, is_meant_as_setting, is_structured};
+use super::unique_keys::UniqueKeys;
 use super::{Error, Result, expect_local_path};
 
 const SECTION: &str = "configuration__";
@@ -19,13 +20,20 @@ const SECTION: &str = "configuration__";
 struct Layer(BTreeMap<String, (String, String)>);
 
 impl Layer {
-    fn insert(&mut self, key: &str, value: String) {
+    fn insert(&mut self, key: &str, value: String) -> Result<()> {
         let key = key.replace(':', "__");
-        self.0.insert(key.to_ascii_lowercase(), (key, value));
+        let setting = privacy_setting_of(&key.to_ascii_lowercase());
+        let earlier = self.0.insert(key.to_ascii_lowercase(), (key, value.clone()));
+        match setting.zip(earlier) {
+            Some((name, (_, earlier))) if earlier != value => {
+                Err(Error::new(name, "is given twice; put all of it in one place"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Adds JSON as .NET does: nested names and array positions are joined with `__`.
-    fn flatten(&mut self, key: &str, value: &Value) {
+    fn flatten(&mut self, key: &str, value: &Value) -> Result<()> {
         let join = |name: &dyn Display| match key {
             "" => name.to_string(),
             _ => format!("{key}__{name}"),
@@ -34,10 +42,10 @@ impl Layer {
             Value::Object(_) | Value::Array(_) if key.rsplit([':', '_']).next().is_some_and(is_structured) => {
                 self.insert(key, value.to_string())
             }
-            Value::Object(members) => members.iter().for_each(|(k, v)| self.flatten(&join(k), v)),
-            Value::Array(items) => (0..).zip(items).for_each(|(n, v)| self.flatten(&join(&n), v)),
+            Value::Object(members) => members.iter().try_for_each(|(k, v)| self.flatten(&join(k), v)),
+            Value::Array(items) => (0..).zip(items).try_for_each(|(n, v)| self.flatten(&join(&n), v)),
             Value::String(text) => self.insert(key, text.clone()),
-            Value::Null => {}
+            Value::Null => Ok(()),
             scalar => self.insert(key, scalar.to_string()),
         }
     }
@@ -52,6 +60,7 @@ impl Layer {
         }
         // JSON5, because .NET allows comments and trailing commas in these files.
         let document: serde_json::Map<String, Value> = json5::from_str(&text).map_err(|error| refuse(&error))?;
+        json5::from_str::<UniqueKeys>(&text).map_err(|error| refuse(&error))?;
         let mut layer = Self::default();
         // First, so that the section itself has the last word.
         let is_setting = |name, value: &Value| {
@@ -60,13 +69,13 @@ impl Layer {
                 || (!value.is_object() && is_meant_as_setting(name))
         };
         for (name, value) in document.iter().filter(|(name, value)| is_setting(name, value)) {
-            layer.flatten(&format!("{SECTION}{name}"), value);
+            layer.flatten(&format!("{SECTION}{name}"), value)?;
         }
         for (name, value) in &document {
             if name.eq_ignore_ascii_case("IsEncrypted") && value == true {
                 return Err(refuse(&"its values are encrypted; run `func settings decrypt`"));
             }
-            layer.flatten(if name.eq_ignore_ascii_case("Values") { "" } else { name }, value);
+            layer.flatten(if name.eq_ignore_ascii_case("Values") { "" } else { name }, value)?;
         }
         Ok(layer)
     }
@@ -91,15 +100,14 @@ impl Values {
             if !is_known(&name.replace(':', "__")) {
                 return Err(Error::new("--set", UnknownName(&name)));
             }
-            from_flags.insert(&format!("{SECTION}{name}"), value);
+            from_flags.insert(&format!("{SECTION}{name}"), value)?;
         }
         for (key, value) in environment {
-            from_environment.insert(&key, value);
+            // A variable that a deployment has left empty must not lift what the file hides.
+            if !value.trim().is_empty() || privacy_setting_of(&key.replace(':', "__").to_ascii_lowercase()).is_none() {
+                from_environment.insert(&key, value)?;
+            }
         }
-        // A variable that a deployment has left empty must not lift what the file hides.
-        from_environment
-            .0
-            .retain(|key, (_, value)| !(value.trim().is_empty() && PRIVACY.iter().any(|it| *key == key_of(it))));
         let from_file = file.map(Layer::from_file).transpose()?.unwrap_or_default();
         // A pipe lies in no folder that its writer could have meant.
         let file_folder =
@@ -180,7 +188,8 @@ impl Values {
         if self.layers.iter().any(|layer| layer.0.keys().any(|key| key.starts_with(&part))) {
             return Err(Error::new(name, "must be given whole, as JSON text"));
         }
-        self.get(name)?.map(|text| serde_json::from_str(text).map_err(|error| Error::new(name, error))).transpose()
+        let parse = |text| serde_json::from_str(text).and_then(|UniqueKeys| serde_json::from_str(text));
+        self.get(name)?.map(parse).transpose().map_err(|error| Error::new(name, error))
     }
 
     /// A setting whose value may be white space.
@@ -221,6 +230,12 @@ pub(super) fn switch(name: &str, value: Option<&str>) -> Result<bool> {
     let text = value.unwrap_or("false");
     let parsed = text.to_ascii_lowercase().parse();
     parsed.map_err(|_| Error::new(name, format!("{text:?} is neither true nor false")))
+}
+
+/// The one of `Where`, `Fields`, `Exclude` and `Endpoints` that a lowercased key gives, or gives an item of.
+fn privacy_setting_of(key: &str) -> Option<&'static str> {
+    let name = key.strip_prefix(SECTION)?.split("__").next()?;
+    PRIVACY.into_iter().find(|it| it.eq_ignore_ascii_case(name))
 }
 
 fn key_of(name: &str) -> String {

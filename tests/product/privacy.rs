@@ -204,3 +204,12 @@ async fn a_rejection_quotes_no_value_that_is_partly_private() {
         assert!(!holds_secret(&site, "work"), "{setting}");
     }
 }
+
+#[tokio::test]
+async fn an_empty_flag_lifts_nothing() {
+    let site = site().set("Exclude", "cost");
+    site.deliver(&[&products(json!({ "cost": "SECRET" }))]);
+    for command in ["run --exclude=", "run --fields=,"] {
+        assert!(site.exits(2, command).await.log.contains("names no member"));
+    }
+}

@@ -61,6 +61,18 @@ const STRUCTURED: &[&str] = &["UnguardedFields", "Types", "Where", "Fields", "Ex
 /// To ignore one of these would publish what it hides.
 pub(super) const PRIVACY: [&str; 4] = ["Where", "Fields", "Exclude", "Endpoints"];
 
+/// What else a file's top level may have: sections, and what the Functions host or NuGet's jobs read.
+const NOT_SETTINGS: &[&str] = &[
+    "Configuration",
+    "Values",
+    "AzureWebJobsStorage",
+    "IsEncrypted",
+    "ManagedIdentityClientId",
+    "Host",
+    "ConnectionStrings",
+    "Logging",
+];
+
 pub fn is_structured(name: &str) -> bool {
     STRUCTURED.iter().any(|known| known.eq_ignore_ascii_case(name))
 }
@@ -75,9 +87,8 @@ pub(super) fn is_known(name: &str) -> bool {
 
 /// Whether a name at the top level of a file is meant for the `Configuration` section, be it spelled rightly or not.
 pub(super) fn is_meant_as_setting(name: &str) -> bool {
-    let others = ["AzureWebJobsStorage", "IsEncrypted", "ManagedIdentityClientId"];
     is_known(name)
-        || (name.chars().all(char::is_alphanumeric) && !others.iter().any(|it| it.eq_ignore_ascii_case(name)))
+        || (name.chars().all(char::is_alphanumeric) && !NOT_SETTINGS.iter().any(|it| it.eq_ignore_ascii_case(name)))
 }
 
 /// A name that means nothing to us.
@@ -92,9 +103,11 @@ pub(super) fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str
 impl UnknownName<'_> {
     /// Whether it looks like a setting that keeps something private.
     pub(super) fn is_unsafe_to_ignore(&self) -> bool {
-        let name = self.0.split("__").next().unwrap_or_default();
+        let mut segments = self.0.split("__");
+        let name = segments.next().unwrap_or_default();
         let starts_as = |known: &str| name.to_lowercase().starts_with(&known.to_lowercase());
-        PRIVACY.iter().any(|known| typos_between(known, name) <= known.len() / 3 || starts_as(known))
+        let is_near = PRIVACY.iter().any(|known| typos_between(known, name) <= known.len() / 3 || starts_as(known));
+        is_near || segments.any(|inner| PRIVACY.iter().any(|known| known.eq_ignore_ascii_case(inner)))
     }
 }
 

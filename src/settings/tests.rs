@@ -158,7 +158,12 @@ fn a_mistyped_privacy_setting_is_not_ignored() {
     for file in [r#"{"Exlude":["a"]}"#, r#"{"wher":{"a":1}}"#, r#"{"Configuration":{"Feilds":"a"}}"#] {
         assert!(values(&[], &[], file.as_bytes()).err().expect(file).problem.contains("did you mean"), "{file}");
     }
-    assert!(values(&[], &[("Configuration__ExcludeFields", "a")], b"{}").is_err());
+    for key in ["Configuration__ExcludeFields", "Configuration_Exclude"] {
+        assert!(values(&[], &[(key, "a")], b"{}").is_err(), "{key}");
+    }
+    assert!(values(&[], &[], br#"{"Privacy":{"Exclude":["a"]}}"#).is_err());
+    let values = values(&[], &[], br#"{"Filter":{"a":1},"Host":{"CORS":"*"}}"#).unwrap();
+    assert_eq!(values.unknown_names(), [UnknownName("Filter__a")]);
 }
 
 #[test]

@@ -63,12 +63,8 @@ impl Layer {
         json5::from_str::<UniqueKeys>(&text).map_err(|error| refuse(&error))?;
         let mut layer = Self::default();
         // First, so that the section itself has the last word.
-        let is_setting = |name, value: &Value| {
-            is_structured(name)
-                || UnknownName(name).is_unsafe_to_ignore()
-                || (!value.is_object() && is_meant_as_setting(name))
-        };
-        for (name, value) in document.iter().filter(|(name, value)| is_setting(name, value)) {
+        let is_setting = |name| UnknownName(name).is_unsafe_to_ignore() || is_meant_as_setting(name);
+        for (name, value) in document.iter().filter(|(name, _)| is_setting(name)) {
             layer.flatten(&format!("{SECTION}{name}"), value)?;
         }
         for (name, value) in &document {
@@ -103,6 +99,9 @@ impl Values {
             from_flags.insert(&format!("{SECTION}{name}"), value)?;
         }
         for (key, value) in environment {
+            if let Some(name) = PRIVACY.iter().find(|name| key.eq_ignore_ascii_case(&format!("Configuration_{name}"))) {
+                return Err(Error::new(&key, format!("needs two underscores: Configuration__{name}")));
+            }
             // A variable that a deployment has left empty must not lift what the file hides.
             if !value.trim().is_empty() || privacy_setting_of(&key.replace(':', "__").to_ascii_lowercase()).is_none() {
                 from_environment.insert(&key, value)?;

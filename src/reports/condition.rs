@@ -1,5 +1,8 @@
 //! `Where`: which rows are published.
 
+use std::borrow::Cow;
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::decimal::Decimal;
@@ -18,14 +21,6 @@ pub struct Requirement {
 }
 
 impl Requirement {
-    /// In an array, one item with a listed value is enough.
-    pub fn is_met_by(&self, row: &[Member]) -> Result<bool, Opaque> {
-        let items = find(row, &self.member)?.items()?;
-        let items = if items.is_empty() { &["null"][..] } else { &items };
-        let has_one = items.iter().any(|item| self.values.iter().any(|value| are_equal(item, value)));
-        Ok(has_one != self.is_negated)
-    }
-
     pub fn types(&self) -> JsonTypes {
         let mut types = JsonTypes::default();
         self.values.iter().for_each(|value| types |= JsonTypes::of(value));
@@ -33,12 +28,39 @@ impl Requirement {
     }
 }
 
-fn are_equal(a: &str, b: &str) -> bool {
-    match (JsonTypes::of(a), JsonTypes::of(b)) {
-        _ if a == b => true,
-        (JsonTypes::NUMBER, JsonTypes::NUMBER) => Decimal::parse(a) == Decimal::parse(b),
-        (JsonTypes::STRING, JsonTypes::STRING) => text_of(a).is_ok_and(|text| text_of(b) == Ok(text)),
-        _ => false,
+/// A value by what it means, however it is spelled.
+#[derive(PartialEq, Eq, Hash)]
+enum Meaning<'a> {
+    Number(Decimal),
+    Text(Cow<'a, str>),
+    Other(&'a str),
+}
+
+impl<'a> Meaning<'a> {
+    fn of(json: &'a str) -> Self {
+        match JsonTypes::of(json) {
+            JsonTypes::NUMBER => Self::Number(Decimal::parse(json)),
+            _ => text_of(json).map_or(Self::Other(json), Self::Text),
+        }
+    }
+}
+
+/// A [`Requirement`] that is ready for many rows.
+pub struct Condition<'a> {
+    requirement: &'a Requirement,
+    listed: HashSet<Meaning<'a>>,
+}
+
+impl<'a> Condition<'a> {
+    pub fn new(requirement: &'a Requirement) -> Self {
+        Self { requirement, listed: requirement.values.iter().map(|json| Meaning::of(json)).collect() }
+    }
+
+    /// In an array, one item with a listed value is enough.
+    pub fn is_met_by(&self, row: &[Member]) -> Result<bool, Opaque> {
+        let items = find(row, &self.requirement.member)?.items()?;
+        let items = if items.is_empty() { &["null"][..] } else { &items };
+        Ok(items.iter().any(|item| self.listed.contains(&Meaning::of(item))) != self.requirement.is_negated)
     }
 }
 
@@ -61,7 +83,11 @@ mod tests {
         ] {
             for is_negated in [false, true] {
                 let requirement = Requirement { member: "v".into(), values: vec![value.into()], is_negated };
-                assert_eq!(requirement.is_met_by(&members_of(row).unwrap()), Ok(is_met != is_negated), "{row}");
+                assert_eq!(
+                    Condition::new(&requirement).is_met_by(&members_of(row).unwrap()),
+                    Ok(is_met != is_negated),
+                    "{row}"
+                );
             }
         }
     }

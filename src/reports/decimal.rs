@@ -4,7 +4,7 @@
 const MOST_ZEROS: i64 = 1_024;
 
 /// It stands for `0.DIGITS` times ten to the power of `point`.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Decimal {
     is_negative: bool,
     /// With no zero at either end, and so empty for 0.

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::condition::Condition;
 use super::fields::{Field, Picker};
 use super::members::{Member, Opaque, members_of};
 use super::naming::{Defect, Namer, read_row};
@@ -16,6 +17,7 @@ const MOST_COPIED_BYTES: usize = 256 << 20;
 pub struct Mapper<'a> {
     rules: &'a Rules,
     converter: Converter<'a>,
+    conditions: Vec<Condition<'a>>,
     exclude: Paths,
     fields: Option<Picker>,
     endpoints: Vec<(Namer<'a>, Option<Picker>)>,
@@ -61,6 +63,7 @@ impl<'a> Mapper<'a> {
             profiled: Picker::new(&Vec::from_iter(sources)).filter(|_| all_choose),
             rules,
             converter: Converter::new(&rules.types, |member| rules.may_publish_whole(member)),
+            conditions: rules.selection.requirements.iter().map(Condition::new).collect(),
             exclude: Paths::new(rules.selection.exclude.iter().map(String::as_str)),
             fields: Picker::new(&rules.selection.fields),
             endpoints: rules.endpoints.iter().map(|it| (Namer::new(rules, it), Picker::new(&it.fields))).collect(),
@@ -76,8 +79,8 @@ impl<'a> Mapper<'a> {
         }
         let Some(row) = read_row(&line)? else { return Ok(Mapped::Blank) };
         self.lookout.see(&row);
-        for requirement in &self.rules.selection.requirements {
-            if !requirement.is_met_by(&row)? {
+        for condition in &self.conditions {
+            if !condition.is_met_by(&row)? {
                 return Ok(Mapped::Filtered);
             }
         }

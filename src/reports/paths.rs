@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use super::members::{Member, Opaque, deeper, items_of, members_of, write_name};
+use super::members::{Found, Member, Opaque, deeper, items_of, members_of, write_name};
 
 /// A tree of the paths' segments, in lower case. A member with a dot in its name spans several levels.
 #[derive(Default)]
@@ -103,6 +103,19 @@ impl Paths {
     /// The object without any member that a path matches, in any spelling. `None` if it has no such member.
     pub fn remove(&self, members: &[Member]) -> Result<Option<Vec<u8>>, Opaque> {
         if self.children.is_empty() { Ok(None) } else { self.remove_from_object(members, 0) }
+    }
+
+    /// Calls `visit` with the number of each path that [`remove`](Self::remove) would find a member for.
+    pub fn each_match(&self, members: &[Member], level: usize, visit: &mut impl FnMut(usize)) {
+        for (name, json) in members {
+            let node = fold(name).split('.').try_fold(self, |node, segment| {
+                node.children.get(segment).inspect(|next| next.ends.iter().for_each(|(path, _)| visit(*path)))
+            });
+            if let Some((node, level)) = node.filter(|it| !it.children.is_empty()).zip(deeper(level).ok()) {
+                let objects = Found::One(json).items().unwrap_or_default().into_iter().filter_map(members_of);
+                objects.for_each(|inner| node.each_match(&inner, level, visit));
+            }
+        }
     }
 
     /// The node that a member leads to, or the first on its way at which a path ends.

@@ -88,42 +88,50 @@ impl Rules {
 
 pub struct Lookout<'a> {
     rules: &'a Rules,
-    sightings: Vec<(Sighting, Paths)>,
+    sightings: Vec<Sighting>,
+    /// The members of all sightings, in their order.
+    paths: Paths,
     rows: usize,
     members: BTreeSet<String>,
 }
 
+impl Setting {
+    /// Whether it takes every member that fits its name, and not only the closest.
+    fn matches_loosely(self) -> bool {
+        matches!(self, Self::Exclude | Self::Types)
+    }
+}
+
 impl<'a> Lookout<'a> {
     pub fn new(rules: &'a Rules) -> Self {
-        let unseen = |(setting, member): (Setting, String)| {
-            let paths = Paths::new([&*member]);
-            (Sighting { setting, member, is_seen: false, types: JsonTypes::default(), nearest: None }, paths)
+        let unseen = |(setting, member)| Sighting {
+            setting,
+            member,
+            is_seen: false,
+            types: JsonTypes::default(),
+            nearest: None,
         };
-        Self {
-            rules,
-            sightings: rules.named_members().into_iter().map(unseen).collect(),
-            rows: 0,
-            members: BTreeSet::new(),
-        }
+        let sightings = Vec::from_iter(rules.named_members().into_iter().map(unseen));
+        let paths = Paths::new(sightings.iter().map(|it| &*it.member));
+        Self { rules, sightings, paths, rows: 0, members: BTreeSet::new() }
     }
 
     pub fn see(&mut self, row: &[Member]) {
-        for (sighting, paths) in &mut self.sightings {
-            match sighting.setting {
-                Setting::Where => {
-                    let found = find(row, &sighting.member).unwrap_or(Found::Nothing);
-                    sighting.is_seen |= found != Found::Nothing;
-                    found.items().into_iter().flatten().for_each(|item| sighting.types |= JsonTypes::of(item));
-                }
-                _ if sighting.is_seen => {}
-                Setting::Exclude | Setting::Types => sighting.is_seen = matches!(paths.remove(row), Ok(Some(_))),
-                Setting::Fields | Setting::SortBy | Setting::Endpoints => {
-                    sighting.is_seen = find(row, &sighting.member).is_ok_and(|found| found != Found::Nothing);
-                }
+        let Self { sightings, paths, .. } = self;
+        if sightings.iter().any(|it| !it.is_seen && it.setting.matches_loosely()) {
+            paths.each_match(row, 0, &mut |at| sightings[at].is_seen |= sightings[at].setting.matches_loosely());
+        }
+        for sighting in sightings.iter_mut().filter(|it| !it.setting.matches_loosely()) {
+            if sighting.setting == Setting::Where {
+                let found = find(row, &sighting.member).unwrap_or(Found::Nothing);
+                sighting.is_seen |= found != Found::Nothing;
+                found.items().into_iter().flatten().for_each(|item| sighting.types |= JsonTypes::of(item));
+            } else if !sighting.is_seen {
+                sighting.is_seen = find(row, &sighting.member).is_ok_and(|found| found != Found::Nothing);
             }
         }
         self.rows += 1;
-        if self.rows <= SAMPLED_ROWS && self.sightings.iter().any(|(it, _)| !it.is_seen) {
+        if self.rows <= SAMPLED_ROWS && self.sightings.iter().any(|it| !it.is_seen) {
             self.sample("", row, 1);
         }
     }
@@ -146,7 +154,7 @@ impl<'a> Lookout<'a> {
     /// Of the rows since the last call. Where there were none, nothing can be said.
     pub fn take(&mut self) -> Vec<Sighting> {
         let Self { sightings, rows, members, .. } = std::mem::replace(self, Self::new(self.rules));
-        let mut sightings = Vec::from_iter(sightings.into_iter().map(|(it, _)| it).filter(|_| rows > 0));
+        let mut sightings = Vec::from_iter(sightings.into_iter().filter(|_| rows > 0));
         sightings.iter_mut().filter(|it| !it.is_seen).for_each(|it| it.suggest(members.iter()));
         sightings
     }

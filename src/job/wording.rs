@@ -214,6 +214,11 @@ impl fmt::Display for Objection {
             Self::WhereNeverFits { member, found, listed } => {
                 write!(f, "Where compares {member} with a {listed}, but it is always a {found} (see Types)")
             }
+            Self::WhereNearlyFits { member, listed } => write!(
+                f,
+                "Where leaves out the rows whose {member} is exactly {listed}, and would publish some that spell it \
+                 otherwise (list each value and spelling)"
+            ),
             Self::Unhides(member) => write!(f, "it would publish {member}, which Exclude has hidden until now"),
             Self::Unfilters(member) => {
                 write!(f, "Where no longer names {member}, so it would publish rows that were left out")

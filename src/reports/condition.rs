@@ -1,7 +1,7 @@
 //! `Where`: which rows are published.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -47,13 +47,21 @@ impl<'a> Meaning<'a> {
 
 /// A [`Requirement`] that is ready for many rows.
 pub struct Condition<'a> {
-    requirement: &'a Requirement,
+    pub requirement: &'a Requirement,
     listed: HashSet<Meaning<'a>>,
+    /// Under `not`, each listed text by its loose forms.
+    unwanted: HashMap<String, &'a str>,
 }
 
 impl<'a> Condition<'a> {
     pub fn new(requirement: &'a Requirement) -> Self {
-        Self { requirement, listed: requirement.values.iter().map(|json| Meaning::of(json)).collect() }
+        let mut unwanted = HashMap::new();
+        for json in requirement.values.iter().filter(|json| requirement.is_negated && json.starts_with('"')) {
+            // Other settings take a list with commas, so this may have been meant as one.
+            let text = text_of(json).unwrap_or_default();
+            unwanted.extend(text.split(',').chain([&*text]).map(|word| (loose(word), json.as_str())));
+        }
+        Self { requirement, listed: requirement.values.iter().map(|json| Meaning::of(json)).collect(), unwanted }
     }
 
     /// In an array, one item with a listed value is enough.
@@ -62,6 +70,19 @@ impl<'a> Condition<'a> {
         let items = if items.is_empty() { &["null"][..] } else { &items };
         Ok(items.iter().any(|item| self.listed.contains(&Meaning::of(item))) != self.requirement.is_negated)
     }
+
+    /// The listed value that was most likely meant to keep `item` out, and does not.
+    pub fn near_miss(&self, item: &str) -> Option<&'a str> {
+        if self.unwanted.is_empty() {
+            return None;
+        }
+        let listed = self.unwanted.get(&loose(&text_of(item).ok()?))?;
+        (!self.listed.contains(&Meaning::of(item))).then_some(listed)
+    }
+}
+
+fn loose(text: &str) -> String {
+    text.trim().to_lowercase()
 }
 
 #[cfg(test)]

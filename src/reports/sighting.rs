@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::Rules;
+use super::condition::Condition;
 use super::json_type::JsonTypes;
 use super::members::{Found, Member, find, members_of};
 use super::paths::Paths;
@@ -38,6 +39,9 @@ pub struct Sighting {
     pub types: JsonTypes,
     /// While it is not seen, the member that is most like it.
     pub nearest: Option<String>,
+    /// The values that `Where` lists under `not`, and that some row has in another spelling.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub near_misses: BTreeSet<String>,
 }
 
 impl Sighting {
@@ -59,6 +63,7 @@ impl Sighting {
             for (known, more) in all.iter_mut().zip(sightings) {
                 known.is_seen |= more.is_seen;
                 known.types |= more.types;
+                known.near_misses.extend(more.near_misses.iter().cloned());
                 known.suggest(more.nearest.iter());
             }
         }
@@ -110,13 +115,15 @@ impl<'a> Lookout<'a> {
             is_seen: false,
             types: JsonTypes::default(),
             nearest: None,
+            near_misses: BTreeSet::new(),
         };
         let sightings = Vec::from_iter(rules.named_members().into_iter().map(unseen));
         let paths = Paths::new(sightings.iter().map(|it| &*it.member));
         Self { rules, sightings, paths, rows: 0, members: BTreeSet::new() }
     }
 
-    pub fn see(&mut self, row: &[Member]) {
+    /// `conditions` are those of `Where`.
+    pub fn see(&mut self, row: &[Member], conditions: &[Condition]) {
         let Self { sightings, paths, .. } = self;
         if sightings.iter().any(|it| !it.is_seen && it.setting.matches_loosely()) {
             paths.each_match(row, 0, &mut |at| sightings[at].is_seen |= sightings[at].setting.matches_loosely());
@@ -125,7 +132,11 @@ impl<'a> Lookout<'a> {
             if sighting.setting == Setting::Where {
                 let found = find(row, &sighting.member).unwrap_or(Found::Nothing);
                 sighting.is_seen |= found != Found::Nothing;
-                found.items().into_iter().flatten().for_each(|item| sighting.types |= JsonTypes::of(item));
+                let condition = conditions.iter().find(|it| it.requirement.member == sighting.member);
+                for item in found.items().unwrap_or_default() {
+                    sighting.types |= JsonTypes::of(item);
+                    sighting.near_misses.extend(condition.and_then(|it| it.near_miss(item)).map(str::to_owned));
+                }
             } else if !sighting.is_seen {
                 sighting.is_seen = find(row, &sighting.member).is_ok_and(|found| found != Found::Nothing);
             }

@@ -49,7 +49,7 @@ pub use self::survey::{NotReady, Obstacle, Signal, Survey};
 use crate::storage;
 
 /// Rises with each change to what a part gives, so that rows which an earlier reader made are not used again.
-pub const READER_VERSION: u32 = 1;
+pub const READER_VERSION: u32 = 2;
 
 pub const MARKER: &str = "_SUCCESS";
 

@@ -213,3 +213,19 @@ async fn an_empty_flag_lifts_nothing() {
         assert!(site.exits(2, command).await.log.contains("names no member"));
     }
 }
+
+#[tokio::test]
+async fn another_spelling_of_an_unwanted_value_waits_for_a_person() {
+    let table = |status: &str| products(json!({ "status": "ok" })) + &rows([json!({ "sku": 9, "status": status })]);
+    for (unwanted, status) in [("draft", "Draft"), ("draft", " draft"), ("draft,hidden", "hidden"), ("true", "TRUE")] {
+        let site = site().set("Where", json!({ "status": { "not": unwanted } }));
+        site.publish(&table(unwanted)).await;
+        site.deliver(&[&table(status)]);
+        site.says("blocked", &[&format!("status is exactly {unwanted:?}")]).await;
+        site.exits(1, "run --force").await;
+        assert_eq!(site.ids(), ["0", "1", "2", "3"]);
+        site.exits(0, "approve 2").await;
+        site.run("published").await;
+        site.publish(&(table(status) + &rows([json!({ "sku": 8 })]))).await;
+    }
+}

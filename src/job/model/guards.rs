@@ -51,6 +51,11 @@ pub enum Objection {
         found: JsonTypes,
         listed: JsonTypes,
     },
+    /// A row that `Where` keeps has a value that is listed under `not`, but for its spelling.
+    WhereNearlyFits {
+        member: String,
+        listed: String,
+    },
     /// `Exclude` has kept this member of the published rows private, and no longer does.
     Unhides(String),
     /// `Where` has left rows out by this member, and no longer does.
@@ -141,6 +146,7 @@ impl Objection {
             Self::ReplacesOthersFiles { .. }
             | Self::LacksMember { .. }
             | Self::WhereNeverFits { .. }
+            | Self::WhereNearlyFits { .. }
             | Self::Unhides(_)
             | Self::Unfilters(_)
             | Self::NewMember { .. }

@@ -37,6 +37,11 @@ fn to_named(candidate: &Generation, now: &Sighting, before: Option<&Sighting>) -
     if has_gone || (!now.is_seen && is_expected) {
         return Some(Objection::LacksMember { setting, member, nearest });
     }
+    if let Some(listed) =
+        now.near_misses.iter().find(|it| before.is_none_or(|before| !before.near_misses.contains(*it)))
+    {
+        return Some(Objection::WhereNearlyFits { member, listed: listed.clone() });
+    }
     let listed =
         candidate.recipe.rules.selection.requirements.iter().find(|it| it.member == member)?.types().but_null();
     (!found.is_empty() && !listed.is_empty() && !found.meets(listed)).then_some(Objection::WhereNeverFits {

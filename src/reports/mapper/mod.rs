@@ -78,7 +78,7 @@ impl<'a> Mapper<'a> {
             return Err(Defect::TooLong(self.rules.max_line_bytes).into());
         }
         let Some(row) = read_row(&line)? else { return Ok(Mapped::Blank) };
-        self.lookout.see(&row);
+        self.lookout.see(&row, &self.conditions);
         for condition in &self.conditions {
             if !condition.is_met_by(&row)? {
                 return Ok(Mapped::Filtered);

@@ -229,3 +229,12 @@ async fn another_spelling_of_an_unwanted_value_waits_for_a_person() {
         site.publish(&(table(status) + &rows([json!({ "sku": 8 })]))).await;
     }
 }
+
+#[tokio::test]
+async fn a_private_member_that_names_a_list_cannot_go_unnoticed() {
+    let endpoints = r#"[{"Name":"{sku}.json"},{"Name":"by/{kind}.json","List":true}]"#;
+    let site = Site::new().set("Endpoints", endpoints).set("Fields", "sku");
+    site.publish(&products(json!({ "kind": "a" }))).await;
+    site.deliver(&[&products(json!({ "kinds": "a" }))]);
+    site.says("blocked", &["Endpoints names kind, which no row has"]).await;
+}

@@ -32,8 +32,8 @@ fn to_named(candidate: &Generation, now: &Sighting, before: Option<&Sighting>) -
     // Parquet leaves out the nulls that JSON writes, so only other values show that a member is still there.
     let found = now.types.but_null();
     let has_gone = found.is_empty() && before.is_some_and(|it| !it.types.but_null().is_empty());
-    // A list that has lost its order looks like any other, and no other guard sees a private member.
-    let is_expected = before.is_none_or(|it| it.is_seen && setting == Setting::SortBy);
+    // No other guard sees a private member, by which a list may be sorted or named.
+    let is_expected = before.is_none_or(|it| it.is_seen && matches!(setting, Setting::SortBy | Setting::Endpoints));
     if has_gone || (!now.is_seen && is_expected) {
         return Some(Objection::LacksMember { setting, member, nearest });
     }

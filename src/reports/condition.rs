@@ -21,6 +21,14 @@ pub struct Requirement {
 }
 
 impl Requirement {
+    /// Whether every row that meets it meets `other` too.
+    pub fn implies(&self, other: &Self) -> bool {
+        let (fewer, more) = if self.is_negated { (other, self) } else { (self, other) };
+        let listed = Condition::new(more).listed;
+        let is_alike = self.member.eq_ignore_ascii_case(&other.member) && self.is_negated == other.is_negated;
+        is_alike && fewer.values.iter().all(|json| listed.contains(&Meaning::of(json)))
+    }
+
     pub fn types(&self) -> JsonTypes {
         let mut types = JsonTypes::default();
         self.values.iter().for_each(|value| types |= JsonTypes::of(value));

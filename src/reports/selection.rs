@@ -15,6 +15,12 @@ pub struct Selection {
 }
 
 impl Selection {
+    /// The members by which it may leave out a row that `other` keeps.
+    pub fn stricter_than<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a str> {
+        let is_stricter = |own: &&Requirement| !other.requirements.iter().any(|it| it.implies(own));
+        self.requirements.iter().filter(is_stricter).map(|it| it.member.as_str())
+    }
+
     /// The members by which it leaves rows out, and `other` does not.
     pub fn required_beyond<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a str> {
         let members = self.requirements.iter().map(|it| it.member.as_str());

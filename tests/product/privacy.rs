@@ -156,7 +156,7 @@ async fn filtered_rows_come_back_neither_by_a_dropped_setting_nor_by_a_rollback(
     let site = site();
     site.publish(&(products(json!({ "draft": false })) + r#"{"sku":9,"price":1,"draft":true}"#)).await;
     site.exits(0, r#"run --set Where={"draft":false}"#).await;
-    site.refuses("rollback", "rows of any draft").await;
+    site.refuses("rollback", "rows of another draft").await;
     assert!(site.exits(1, "run --force").await.out.contains("Where no longer names draft"));
     assert_eq!(site.ids(), ["0", "1", "2", "3"]);
 }
@@ -237,4 +237,17 @@ async fn a_private_member_that_names_a_list_cannot_go_unnoticed() {
     site.publish(&products(json!({ "kind": "a" }))).await;
     site.deliver(&[&products(json!({ "kinds": "a" }))]);
     site.says("blocked", &["Endpoints names kind, which no row has"]).await;
+}
+
+#[tokio::test]
+async fn a_rollback_restores_no_row_that_a_narrower_where_has_hidden() {
+    let table = products(json!({ "status": "ok" })) + r#"{"sku":9,"price":1,"status":"draft"}"#;
+    for (wide, narrow) in [(r#"["ok","draft"]"#, r#""ok""#), (r#"{"not":"x"}"#, r#"{"not":["x","draft"]}"#)] {
+        let site = site().set("Where", format!(r#"{{"status":{wide}}}"#));
+        site.publish(&table).await;
+        let site = site.set("Where", format!(r#"{{"status":{narrow}}}"#));
+        site.run("published").await;
+        site.refuses("rollback", "rows of another status").await;
+        assert_eq!(site.ids(), ["0", "1", "2", "3"]);
+    }
 }

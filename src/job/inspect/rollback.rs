@@ -87,7 +87,7 @@ async fn state_after(job: &Job, view: View, to: Option<u64>, force: bool) -> Res
         let (rules, mut hidden) = (&generation.recipe.rules, BTreeSet::new());
         for later in later {
             hidden.extend(hidden_members(rules, profile.as_ref(), later));
-            hidden.extend(later.selection.required_beyond(&rules.selection).map(|it| format!("rows of any {it}")));
+            hidden.extend(later.selection.stricter_than(&rules.selection).map(|it| format!("rows of another {it}")));
         }
         if !hidden.is_empty() {
             return Err(Error::Refused(Refusal::Hidden(hidden.into_iter().collect())));

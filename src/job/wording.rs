@@ -162,8 +162,9 @@ impl fmt::Display for Flaw {
 }
 
 fn shrink(comparison: Comparison) -> String {
-    let (reports, published) = (counted(comparison.reports, "report"), HumanCount(comparison.published));
-    format!("the data has {reports}, {:.1}% fewer than the {published} published before", comparison.shrink_percent())
+    let (noun, before, after) = comparison.shrinkage();
+    let (before, after) = (HumanCount(before), counted(after, noun));
+    format!("the data has {after}, {:.1}% fewer than the {before} published before", comparison.shrink_percent())
 }
 
 impl fmt::Display for Hold {
@@ -304,7 +305,8 @@ impl fmt::Display for Warning {
             Self::Rejected { count, example } => {
                 write!(f, "{} rejected{}", counted(*count, "line"), in_brackets(example))
             }
-            Self::NoRows => f.write_str("the Source has no lines, so there are no reports"),
+            Self::NoRows => f.write_str("the Source has no lines"),
+            Self::AllFiltered => f.write_str("Where leaves out every row"),
             Self::Shrunk(comparison) => {
                 write!(f, "{}; set MaxShrinkPercent to hold such data back", shrink(*comparison))
             }

@@ -114,3 +114,16 @@ async fn a_list_past_its_limit_is_refused_by_name_unless_it_has_a_limit_of_its_o
     assert_eq!(served(&site)["1.json"]["total"], 99);
     site.exits(0, "verify").await;
 }
+
+#[tokio::test]
+async fn a_list_that_loses_most_of_its_rows_is_held() {
+    let table = |count: u32, status: &str| rows((0..count).map(|sku| json!({ "sku": sku, "status": status })));
+    let site = Site::new().set("Endpoints", r#"[{"Name":"all.json","List":true}]"#).set("Where", r#"{"status":"ok"}"#);
+    site.publish(&table(12, "ok")).await;
+    site.publish(&table(6, "ok")).await;
+    for (day, words) in [(table(2, "ok"), "2 rows, 66.7% fewer than the 6"), (table(6, "OK"), "0 rows")] {
+        site.deliver(&[&day]);
+        site.says("blocked", &[words, "MaxShrinkPercent"]).await;
+    }
+    assert!(crate::program::warnings(&site.run("blocked").await).contains("Where leaves out every row"));
+}

@@ -11,6 +11,9 @@ pub struct Comparison {
     pub reports: u64,
     /// The published reports that it changes or drops. They are counted only if a guard asks.
     pub changed: u64,
+    /// The accepted rows of both, if lists hold them, so that the number of reports says little.
+    #[serde(default)]
+    pub rows: Option<(u64, u64)>,
 }
 
 /// A number of files, with the names of the first few.
@@ -58,8 +61,18 @@ impl Impact {
 }
 
 impl Comparison {
+    /// What it has lost the greater share of, with the numbers before and after.
+    pub fn shrinkage(self) -> (&'static str, u64, u64) {
+        let lost = |before: u64, after| percent(before.saturating_sub(after), before);
+        match self.rows {
+            Some((before, after)) if lost(before, after) > lost(self.published, self.reports) => ("row", before, after),
+            _ => ("report", self.published, self.reports),
+        }
+    }
+
     pub fn shrink_percent(self) -> f64 {
-        percent(self.published.saturating_sub(self.reports), self.published)
+        let (_, before, after) = self.shrinkage();
+        percent(before.saturating_sub(after), before)
     }
 
     pub fn changed_percent(self) -> f64 {

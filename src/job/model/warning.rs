@@ -13,6 +13,7 @@ pub enum Warning {
         example: Option<Example>,
     },
     NoRows,
+    AllFiltered,
     Shrunk(Comparison),
     /// The first few of so many files and folders in the source that are no parts.
     Ignored {

@@ -102,8 +102,8 @@ impl Judge<'_> {
         }
         if counts.rejected > 0 {
             warnings.push(Warning::Rejected { count: counts.rejected, example: Example::of(parts, &tallies) });
-        } else if counts.accepted + counts.filtered == 0 {
-            warnings.push(Warning::NoRows);
+        } else if counts.accepted == 0 {
+            warnings.push(if counts.filtered == 0 { Warning::NoRows } else { Warning::AllFiltered });
         }
         if tallies.iter().any(|part| part.counts.rejected > part.nameless) {
             prune_doubt.get_or_insert(PruneDoubt::UnreadableLines);

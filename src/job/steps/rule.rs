@@ -99,6 +99,9 @@ pub async fn measure(
         return Ok((comparison, impact));
     };
     comparison.published = published.totals.reports;
+    if recipe.rules.have_lists() && !generation.has_the_reports_of(published) {
+        comparison.rows = Some((published.totals.counts.accepted, generation.totals.counts.accepted));
+    }
     if limits.in_force().changed.is_some() && *waiver == Waiver::None && published.catalog.is_some() {
         let catalog = work.catalog(published).await?;
         let count = |_, entry: Entry| {

@@ -67,7 +67,7 @@ const SHORT_NAMES: (&str, &str) = ("NameTemplate", "{id}.json");
 
 /// A tenth of the published reports.
 fn shrunk() -> Evidence {
-    Evidence { comparison: Comparison { published: 10, reports: 1, changed: 0 }, ..Evidence::default() }
+    Evidence { comparison: Comparison { published: 10, reports: 1, changed: 0, rows: None }, ..Evidence::default() }
 }
 
 fn one_file() -> Files {
@@ -350,7 +350,7 @@ fn held_data_waits_for_a_person_or_for_newer_data() {
 #[test]
 fn a_hold_names_every_objection_and_force_passes_all_but_someone_elses_file() {
     let impact = Impact { own: 1, stale: one_file(), left_behind: one_file(), ..in_the_way().impact };
-    let comparison = Comparison { published: 10, reports: 1, changed: 9 };
+    let comparison = Comparison { published: 10, reports: 1, changed: 9, rows: None };
     let evidence = || Evidence { comparison, impact: impact.clone(), ..Evidence::default() };
     let limited = || found(ab()).set(&[("MaxChangedPercent", "80")]);
     let all = ["Shrinks", "Changes", "Prunes", "PrunesLeftBehind", "ReplacesOthersFiles"];
@@ -366,7 +366,7 @@ fn a_hold_names_every_objection_and_force_passes_all_but_someone_elses_file() {
 fn the_limit_itself_passes() {
     let evidence = |reports, stale| Evidence {
         review: Default::default(),
-        comparison: Comparison { published: 100, reports, changed: 0 },
+        comparison: Comparison { published: 100, reports, changed: 0, rows: None },
         impact: Impact { own: 100, stale: Files { count: stale, names: Vec::new() }, ..Impact::default() },
     };
     let objections = |reports, stale| found(ab()).ruled(ab(), "x", evidence(reports, stale)).objections();
@@ -375,7 +375,8 @@ fn the_limit_itself_passes() {
 
 #[test]
 fn data_that_gives_the_held_reports_stays_held_under_its_number_and_its_limits() {
-    let evidence = || Evidence { comparison: Comparison { published: 10, reports: 8, changed: 0 }, ..shrunk() };
+    let evidence =
+        || Evidence { comparison: Comparison { published: 10, reports: 8, changed: 0, rows: None }, ..shrunk() };
     let held = found(ab()).set(&[("MaxShrinkPercent", "10")]).ruled(ab(), "x", evidence());
     let mut again = held.set(&[]).ruled(data(11, "a"), "x", evidence());
     assert_eq!((again.objections(), again.state.last_number), (vec!["Shrinks".to_owned()], 1));

@@ -5,6 +5,8 @@ use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
 pub struct Cells {
     parser: Reader,
     has_quotes: bool,
+    /// Spaces after a separator belong to no cell.
+    pub is_spaced: bool,
     /// The cells, one after another, and then spare room.
     text: Vec<u8>,
     /// Where each ends, likewise.
@@ -15,7 +17,7 @@ pub struct Cells {
 impl Cells {
     pub fn new(separator: u8, has_quotes: bool) -> Self {
         let parser = ReaderBuilder::new().delimiter(separator).quoting(has_quotes).build();
-        Self { parser, has_quotes, text: vec![0; 1_024], ends: vec![0; 64], count: 0 }
+        Self { parser, has_quotes, is_spaced: false, text: vec![0; 1_024], ends: vec![0; 64], count: 0 }
     }
 
     /// Reads the record that `input` starts with, which must be no empty line. Returns it without its line end, or
@@ -31,18 +33,30 @@ impl Cells {
             if rest.is_empty() && !is_all {
                 return None;
             }
+            if self.count == self.ends.len() {
+                self.ends.resize(2 * self.count, 0);
+            }
+            // With room for one end, the parser stops after each separator.
+            let room = self.count..if self.is_spaced { self.count + 1 } else { self.ends.len() };
             let (result, bytes_in, bytes_out, cells) =
-                self.parser.read_record(rest, &mut self.text[written..], &mut self.ends[self.count..]);
+                self.parser.read_record(rest, &mut self.text[written..], &mut self.ends[room]);
             (read, written, self.count) = (read + bytes_in, written + bytes_out, self.count + cells);
             match result {
-                ReadRecordResult::InputEmpty => {}
+                ReadRecordResult::InputEmpty | ReadRecordResult::OutputEndsFull => {}
                 ReadRecordResult::OutputFull => self.text.resize((2 * written).min(input.len() + 1), 0),
-                ReadRecordResult::OutputEndsFull => self.ends.resize(2 * self.count, 0),
                 ReadRecordResult::Record | ReadRecordResult::End => {
                     return Some(&input[..read - usize::from(!rest.is_empty())]);
                 }
             }
+            if cells > 0 {
+                read += self.padding(&input[read..]);
+            }
         }
+    }
+
+    /// How many bytes after a separator come before the next cell.
+    fn padding(&self, rest: &[u8]) -> usize {
+        rest.iter().take_while(|byte| self.is_spaced && **byte == b' ').count()
     }
 
     /// Those of the record that was read last.
@@ -58,6 +72,7 @@ impl Cells {
             let after = if rest.starts_with(b"\"") { after_quoted(rest, cell) } else { rest.get(cell.len()..) };
             let Some(after) = after else { return Some(record.len() - rest.len()) };
             rest = after.get(1..).unwrap_or_default();
+            rest = &rest[self.padding(rest)..];
         }
         None
     }

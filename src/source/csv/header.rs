@@ -15,6 +15,8 @@ pub struct Header {
     pub end: usize,
     pub names: Vec<String>,
     pub has_open_quote: bool,
+    /// Each of its separators is followed by a space, as when a person types the file.
+    pub is_spaced: bool,
 }
 
 impl Header {
@@ -51,10 +53,16 @@ fn first_lines(head: &[u8], is_all: bool, separator: u8, has_quotes: bool) -> Ve
     let mut cells = Cells::new(separator, has_quotes);
     let starts = [0].into_iter().chain(line_ends(head)).take(LINES);
     let read = |start: usize| {
-        let record = cells.read(&head[start..], is_all)?;
+        cells.is_spaced = false;
+        let mut record = cells.read(&head[start..], is_all)?;
+        let is_spaced = cells.iter().len() > 1 && cells.iter().skip(1).all(|cell| cell.starts_with(b" "));
+        if is_spaced {
+            cells.is_spaced = true;
+            record = cells.read(&head[start..], is_all)?;
+        }
         let names = cells.iter().map(|cell| String::from_utf8_lossy(cell).trim().to_owned()).collect();
         let has_open_quote = cells.open_quote_in(record).is_some();
-        Some(Header { separator, start, end: start + record.len(), names, has_open_quote })
+        Some(Header { separator, start, end: start + record.len(), names, has_open_quote, is_spaced })
     };
     starts.filter(|start| head.get(*start).is_some_and(|byte| !b"\r\n".contains(byte))).filter_map(read).collect()
 }

@@ -49,9 +49,11 @@ impl CsvRows {
         let mut text = Text { chunks: chunks.fuse(), unread: BytesMut::new(), line: 1, encoding };
         text.fill(HEAD_BYTES).await?;
         let header = text.take_header(usual_separator, reading)?;
-        let (separator, names) = header.map_or((usual_separator, Vec::new()), |it| (it.separator, it.names));
+        let (separator, names, is_spaced) =
+            header.map_or((usual_separator, Vec::new(), false), |it| (it.separator, it.names, it.is_spaced));
         let key = |name: String| (!name.is_empty()).then(|| format!("{}:", serde_json::Value::from(name)));
-        let (cells, keys) = (Cells::new(separator, reading.csv.has_quotes), names.into_iter().map(key).collect());
+        let (mut cells, keys) = (Cells::new(separator, reading.csv.has_quotes), names.into_iter().map(key).collect());
+        cells.is_spaced = is_spaced;
         Ok(Self { text, cells, keys, max_row_bytes: reading.max_row_bytes, last_line: 0 })
     }
 

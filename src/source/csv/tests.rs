@@ -34,6 +34,8 @@ async fn one_table_gives_the_same_rows_however_it_was_saved() {
         "sep=;\n sku ; name \n\n007;é, x\n;\n  \nb;\n;;;\n".as_bytes(),
         "\"Stock, 3 pipes\nExported,,,\n\n\"sku\",\"name\",,\n007,\"é, x\",,\nb,,,\n".as_bytes(),
         ",sku,name\n0,007,\"é, x\"\n1,b,\n".as_bytes(),
+        "sku, name\n007, \"é, x\"\nb, \n".as_bytes(),
+        "\"sku\";  \"name\"\n007;é, x\nb;  ".as_bytes(),
         &utf16,
     ] {
         for needed in [&["SKU"][..], &["name.inner", "sku"], &[]] {

@@ -27,6 +27,7 @@ pub struct CsvRows {
     cells: Cells,
     /// Each column's name as JSON, with a colon. `None` if it has no name.
     keys: Vec<Option<String>>,
+    header: Vec<String>,
     max_row_bytes: usize,
     /// The line on which the last row started.
     last_line: u64,
@@ -51,10 +52,10 @@ impl CsvRows {
         let header = text.take_header(usual_separator, reading)?;
         let (separator, names, is_spaced) =
             header.map_or((usual_separator, Vec::new(), false), |it| (it.separator, it.names, it.is_spaced));
-        let key = |name: String| (!name.is_empty()).then(|| format!("{}:", serde_json::Value::from(name)));
-        let (mut cells, keys) = (Cells::new(separator, reading.csv.has_quotes), names.into_iter().map(key).collect());
+        let key = |name: &String| (!name.is_empty()).then(|| format!("{}:", serde_json::json!(name)));
+        let (mut cells, keys) = (Cells::new(separator, reading.csv.has_quotes), names.iter().map(key).collect());
         cells.is_spaced = is_spaced;
-        Ok(Self { text, cells, keys, max_row_bytes: reading.max_row_bytes, last_line: 0 })
+        Ok(Self { text, cells, keys, header: names, max_row_bytes: reading.max_row_bytes, last_line: 0 })
     }
 
     pub async fn next(&mut self) -> Result<Option<Record>> {
@@ -81,11 +82,17 @@ impl CsvRows {
             }
             let length = record.len();
             self.text.advance(length);
-            if self.cells.iter().any(|cell| !cell.trim_ascii().is_empty()) {
+            if self.cells.iter().any(|cell| !cell.trim_ascii().is_empty()) && !self.repeats_the_header() {
                 let lines_skipped = line - std::mem::replace(&mut self.last_line, line) - 1;
                 return Ok(Some(Record { lines_skipped, row: self.row(length).map(Into::into), ..None.into() }));
             }
         }
+    }
+
+    /// As where exports were joined. In a table of one column, such a row may well be data.
+    fn repeats_the_header(&self) -> bool {
+        let names = self.cells.iter().map(|cell| cell.strip_prefix("\u{feff}".as_bytes()).unwrap_or(cell).trim_ascii());
+        self.header.len() > 1 && names.eq(self.header.iter().map(String::as_bytes))
     }
 
     /// `length` is that of the record.

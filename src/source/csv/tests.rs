@@ -36,6 +36,7 @@ async fn one_table_gives_the_same_rows_however_it_was_saved() {
         ",sku,name\n0,007,\"é, x\"\n1,b,\n".as_bytes(),
         "sku, name\n007, \"é, x\"\nb, \n".as_bytes(),
         "\"sku\";  \"name\"\n007;é, x\nb;  ".as_bytes(),
+        "\u{feff}sku;name\n007;é, x\n\u{feff}sku;name\nb;\nsku;name\n".as_bytes(),
         &utf16,
     ] {
         for needed in [&["SKU"][..], &["name.inner", "sku"], &[]] {

@@ -148,7 +148,10 @@ impl fmt::Display for Flaw {
             ),
             Self::TooManyLines => format!("the data has more than the limit of {}", counted(u32::MAX.into(), "line")),
             Self::NothingAccepted { example } => {
-                format!("no line was accepted{}; mend the data, or check KeyField", in_brackets(example))
+                format!(
+                    "no line was accepted{}; mend the data, or check NameTemplate and KeyField",
+                    in_brackets(example)
+                )
             }
             Self::TooManyRejected { counts, limit_percent, example } => format!(
                 "{} of {} were rejected{}; mend the data, or raise MaxRejectedPercent from {limit_percent}",
@@ -226,7 +229,8 @@ impl fmt::Display for Objection {
             }
             Self::NewMember { member, exclude, filled_percent } => write!(
                 f,
-                "{member} is a new member, {filled_percent:.1}% filled (to hide it, add it to Exclude, as in `run --exclude {}`)",
+                "{member} is a new member, {filled_percent:.1}% filled (to hide it, add it to Exclude in \
+                 the settings; `run --exclude {}` does that for one run)",
                 shell_word(exclude)
             ),
             Self::NewType { member, was, now, of_items } => {

@@ -1,21 +1,19 @@
 //! What the public members of some rows are like. It is the guard's evidence, the diff's figures and the public schema.
 
 mod numbers;
+mod profiler;
 mod scanner;
 #[cfg(test)]
 mod tests;
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use self::numbers::Numbers;
-use self::scanner::Scanner;
+pub use self::profiler::Profiler;
 use super::JsonTypes;
-use super::paths::is_within;
 
-const LEVELS: usize = 3;
 /// A member whose objects have more distinct members than this is a map.
 const MOST_MEMBERS_IN_RECORD: usize = 100;
 /// Past this many in all, a profile gives up.
@@ -102,13 +100,9 @@ impl Shape {
         for (name, member) in other.members {
             self.members.entry(name).or_default().merge(member, level + 1);
         }
-        if self.is_opaque || other.is_opaque || self.is_a_map(level) {
+        if self.is_opaque || other.is_opaque || is_a_map(level, self.members.len()) {
             self.close();
         }
-    }
-
-    fn is_a_map(&self, level: usize) -> bool {
-        level > 0 && self.members.len() > MOST_MEMBERS_IN_RECORD
     }
 
     fn close(&mut self) {
@@ -127,120 +121,10 @@ impl Shape {
     }
 }
 
+fn is_a_map(level: usize, members: usize) -> bool {
+    level > 0 && members > MOST_MEMBERS_IN_RECORD
+}
+
 fn weight_of(name: &str) -> usize {
     1 + name.len() / NAME_BYTES
-}
-
-pub struct Profiler<'a> {
-    /// The members that are not looked into.
-    exempt: &'a [String],
-    profile: Profile,
-    weight: usize,
-}
-
-impl<'a> Profiler<'a> {
-    pub fn new(exempt: &'a [String]) -> Self {
-        Self { exempt, profile: Profile::default(), weight: 0 }
-    }
-
-    /// `row` must be a valid JSON object.
-    pub fn see(&mut self, row: &[u8]) {
-        let mut walk =
-            RowWalk { json: Scanner::new(row), path: Vec::new(), exempt: self.exempt, weight: &mut self.weight };
-        walk.value(&mut self.profile.row);
-        if self.weight > MOST_PROFILED_MEMBERS {
-            self.profile.is_too_wide = true;
-            self.profile.row.close();
-        }
-    }
-
-    /// Of the rows since the last call.
-    pub fn take(&mut self) -> Profile {
-        std::mem::replace(self, Self::new(self.exempt)).profile
-    }
-}
-
-/// Adds one row to a profile, token by token.
-struct RowWalk<'w, 'r> {
-    json: Scanner<'r>,
-    /// The names that lead to the value at hand.
-    path: Vec<Cow<'r, str>>,
-    exempt: &'w [String],
-    weight: &'w mut usize,
-}
-
-impl RowWalk<'_, '_> {
-    fn value(&mut self, shape: &mut Shape) {
-        let token = self.json.token();
-        shape.types |= JsonTypes::of(token);
-        let is_filled = if token == b"[" { self.array(shape) } else { self.single(token, shape) };
-        shape.filled += u64::from(is_filled);
-    }
-
-    /// Returns whether the array has items.
-    fn array(&mut self, shape: &mut Shape) -> bool {
-        let (mut depth, mut has_items) = (1_usize, false);
-        while depth > 0 {
-            let token = self.json.token();
-            match token {
-                b"]" | b"" => {
-                    depth -= 1;
-                    continue;
-                }
-                b"[" => depth += 1,
-                _ => _ = self.single(token, shape),
-            }
-            shape.item_types |= JsonTypes::of(token);
-            has_items = true;
-        }
-        has_items
-    }
-
-    /// Returns whether the value that starts with `token` is not empty.
-    fn single(&mut self, token: &[u8], shape: &mut Shape) -> bool {
-        match JsonTypes::of(token) {
-            JsonTypes::OBJECT => self.object(shape),
-            JsonTypes::NUMBER => {
-                let number = str::from_utf8(token).ok().and_then(|text| text.parse().ok()).unwrap_or(0.0);
-                shape.numbers.add(number);
-                number != 0.0
-            }
-            _ => token != b"null" && token != b"\"\"",
-        }
-    }
-
-    /// Returns whether the object has a member that is not null.
-    fn object(&mut self, shape: &mut Shape) -> bool {
-        let mut has_values = false;
-        shape.objects += 1;
-        while let key @ [b'"', text @ .., b'"'] = self.json.token() {
-            has_values |= self.json.peek() != Some(b'n');
-            if shape.is_opaque || self.path.len() == LEVELS || *self.weight > MOST_PROFILED_MEMBERS {
-                self.json.skip_value();
-                continue;
-            }
-            let name = match str::from_utf8(text) {
-                Ok(plain) if !text.contains(&b'\\') => Cow::from(plain),
-                _ => serde_json::from_slice(key).map_or_else(|_| String::from_utf8_lossy(text), Cow::Owned),
-            };
-            let member = match shape.members.get_mut(&*name) {
-                Some(member) => member,
-                None => shape.members.entry(name.to_string()).or_insert(self.new_shape(&name)),
-            };
-            self.path.push(name);
-            self.value(member);
-            self.path.pop();
-            if shape.is_a_map(self.path.len()) {
-                *self.weight -= shape.weight();
-                shape.close();
-            }
-        }
-        has_values
-    }
-
-    fn new_shape(&mut self, name: &str) -> Shape {
-        *self.weight += weight_of(name);
-        let path = Vec::from_iter(self.path.iter().map(|it| &**it).chain([name])).join(".");
-        Shape { is_opaque: self.exempt.iter().any(|exempt| is_within(&path, exempt)), ..Shape::default() }
-    }
 }

@@ -24,7 +24,8 @@ impl Numbers {
         let (mantissa, exponent) =
             if exponent == 0 { (fraction, 1) } else { (fraction | 1 << FRACTION_BITS, exponent) };
         let shift = exponent % EXPONENTS_IN_SUM;
-        self.add_sum(exponent - shift, (i128::from(mantissa) << shift) * number.signum() as i128);
+        let size = i128::from(mantissa) << shift;
+        self.add_sum(exponent - shift, if number < 0.0 { -size } else { size });
         self.widen(1, number, number);
     }
 

@@ -20,6 +20,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// A bracket, a string with its quotes, a number or a word. It is empty at the end.
+    #[inline]
     pub fn token(&mut self) -> &'a [u8] {
         let length = match self.peek() {
             None => 0,
@@ -32,6 +33,14 @@ impl<'a> Scanner<'a> {
         let (token, rest) = self.rest.split_at(length.min(self.rest.len()));
         self.rest = rest;
         token
+    }
+
+    /// The next token, if it is the string `wanted`.
+    pub fn token_if(&mut self, wanted: &[u8]) -> Option<&'a [u8]> {
+        self.peek()?;
+        let token = self.rest.get(..wanted.len()).filter(|token| *token == wanted)?;
+        self.rest = &self.rest[token.len()..];
+        Some(token)
     }
 
     fn string_length(&self) -> usize {

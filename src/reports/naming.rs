@@ -10,6 +10,7 @@ use super::decimal::Decimal;
 use super::members::{Found, Member, NotText, Opaque, find, is_spelled_as, members_up_to_error, text_of};
 use super::template::{Filter, ID, PAGE, PAGE_MARK, Placeholder};
 use super::{Endpoint, KeyCase, NameTemplate, Rules};
+use crate::source::bare_number_hint;
 use crate::storage::{STATE_FOLDER, is_file_name};
 use crate::text::shortened;
 
@@ -202,9 +203,7 @@ impl<'a> Namer<'a> {
         let is_column_wise =
             || !members().is_empty() && members().values().all(|json| json.get().starts_with("{\"0\":"));
         let hint = match &defect {
-            Defect::Syntax(column) => {
-                bare_number_at(line, *column).map(|word| format!("a bare {word} is not JSON; write null or a string"))
-            }
+            Defect::Syntax(column) => bare_number_hint(line.as_bytes(), *column),
             Defect::NoMember(_) | Defect::Value { .. } if is_column_wise() => {
                 Some("it holds whole columns, as pandas writes by default; write it with orient=\"records\"".into())
             }
@@ -255,12 +254,6 @@ impl Rules {
         }
         rests.contains(&"") && check_name(name, self).is_ok()
     }
-}
-
-/// The parser stops at the word's first letter, and counts columns from 1.
-fn bare_number_at(line: &str, column: usize) -> Option<&'static str> {
-    let from = |back| line.get(column.saturating_sub(back)..).unwrap_or_default();
-    ["NaN", "Infinity"].into_iter().find(|word| from(1).starts_with(word) || from(0).starts_with(word))
 }
 
 /// Whether the destination would hold a file of this name, inside itself and under that very name.

@@ -119,13 +119,8 @@ impl DocumentSplitter {
 /// The parser's position is left out: it counts in a row that has lost its white space, so it is not the file's.
 fn syntax_fault(row: &[u8]) -> Option<String> {
     let error = serde_json::from_slice::<IgnoredAny>(row).err()?;
-    let from_fault = row.get(error.column().saturating_sub(1)..).unwrap_or_default();
-    // Python's `json.dump` writes these unless told not to.
-    if let Some(word) = ["NaN", "Infinity"].into_iter().find(|word| from_fault.starts_with(word.as_bytes())) {
-        return Some(format!("a bare {word} is not JSON; write null or a string"));
-    }
     let position = format!(" at line {} column {}", error.line(), error.column());
-    Some(error.to_string().replace(&position, ""))
+    super::bare_number_hint(row, error.column()).or_else(|| Some(error.to_string().replace(&position, "")))
 }
 
 impl OpenRow {

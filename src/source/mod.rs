@@ -14,6 +14,7 @@ mod readiness;
 mod survey;
 
 // Reading.
+mod bare_numbers;
 mod codec;
 mod compact;
 mod corruption;
@@ -36,6 +37,7 @@ mod local_tests;
 #[cfg(test)]
 mod tests;
 
+pub use self::bare_numbers::bare_number_hint;
 pub use self::compact::compact_json;
 pub use self::corruption::Corruption;
 pub use self::format::{Format, may_name_a_file};

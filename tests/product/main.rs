@@ -12,6 +12,7 @@ mod old_blobs;
 mod program;
 #[path = "../support/relay.rs"]
 mod relay;
+mod secure;
 #[cfg(unix)]
 mod transcript;
 

@@ -275,6 +275,11 @@ pub fn long_lines(ids: impl IntoIterator<Item = impl std::fmt::Display>) -> Stri
     lines(ids).replace('}', &format!(",\"text\":\"{}\"}}", "x".repeat(1_000)))
 }
 
+/// For scripts that call the program by its name.
+pub fn path_with_program() -> String {
+    format!("{}:{}", std::path::Path::new(PROGRAM).parent().unwrap().display(), std::env::var("PATH").unwrap())
+}
+
 pub fn in_repository(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(name)
 }

@@ -1,14 +1,16 @@
 //! The recipes in `examples/recipes` that can run here.
 
-use std::path::Path;
-
-use crate::program::{Ended, PROGRAM, Site, in_repository, lines};
+use crate::program::{Ended, Site, in_repository, lines, path_with_program};
 
 async fn follow(site: &Site, interpreter: &str, recipe: &str, argument: &str) -> Ended {
-    let path = format!("{}:{}", Path::new(PROGRAM).parent().unwrap().display(), std::env::var("PATH").unwrap());
     let mut command = site.command_of(interpreter);
     Ended::of(
-        command.env("PATH", path).arg(in_repository("examples/recipes").join(recipe)).arg(argument).spawn().unwrap(),
+        command
+            .env("PATH", path_with_program())
+            .arg(in_repository("examples/recipes").join(recipe))
+            .arg(argument)
+            .spawn()
+            .unwrap(),
     )
     .await
 }

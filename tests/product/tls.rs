@@ -2,36 +2,12 @@
 //!
 //! `STATIC_BINARY` names the build that goes to Azure, which is then tested in place of Cargo's.
 
-use std::sync::Arc;
-
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tokio_rustls::rustls::crypto::aws_lc_rs;
-use tokio_rustls::{TlsAcceptor, rustls};
-use url::Url;
 
 use crate::azurite::{AZURITE, fresh_container};
 use crate::program::{Ended, PROGRAM, Site, lines};
-
-/// Puts TLS before Azurite. Returns the port, and the certificate to trust.
-async fn secure_azurite(host: &str) -> (u16, String) {
-    let own = rcgen::generate_simple_self_signed([host.to_owned()]).unwrap();
-    let config = rustls::ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into());
-    let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-    let config = config.with_single_cert(vec![own.cert.der().clone()], own.signing_key.into()).unwrap();
-    let (acceptor, socket) = (TlsAcceptor::from(Arc::new(config)), TcpListener::bind("127.0.0.1:0").await.unwrap());
-    let (port, azurite) = (socket.local_addr().unwrap().port(), Url::parse(&AZURITE.endpoint).unwrap().port().unwrap());
-    tokio::spawn(async move {
-        while let Ok((stream, _)) = socket.accept().await {
-            let handshake = acceptor.accept(stream);
-            tokio::spawn(async move {
-                let mut behind = TcpStream::connect(("127.0.0.1", azurite)).await?;
-                tokio::io::copy_bidirectional(&mut handshake.await?, &mut behind).await
-            });
-        }
-    });
-    (port, own.cert.pem())
-}
+use crate::secure::secure;
 
 /// A proxy that lets `me:secret` tunnel to `host`, which it finds at `port` of this machine. Returns its URL.
 async fn proxy_to(host: &str, port: u16) -> String {
@@ -77,7 +53,7 @@ async fn the_job_runs_by_host_name_over_tls() {
         Some(_) => (format!("{account}.localhost"), String::new()),
         None => ("localhost".to_owned(), format!("/{account}")),
     };
-    let (port, certificate) = secure_azurite(&host).await;
+    let (port, certificate) = secure(&host, &AZURITE.endpoint).await;
     let url = format!("https://{host}:{port}{path}/{}?{}", fresh_container(), AZURITE.sas("rwdlc"));
     let site = site().set("Destination", url);
     site.write("roots.pem", certificate);
@@ -89,7 +65,7 @@ async fn the_job_runs_by_host_name_over_tls() {
 async fn the_job_runs_through_the_proxy_that_the_environment_names() {
     // No name under `invalid` has an address, so only the proxy leads there.
     let host = format!("{}.invalid", AZURITE.endpoint.rsplit('/').next().unwrap());
-    let (port, certificate) = secure_azurite(&host).await;
+    let (port, certificate) = secure(&host, &AZURITE.endpoint).await;
     let url = format!("https://{host}/{}?{}", fresh_container(), AZURITE.sas("rwdlc"));
     let site = site().set("Destination", url).env("HTTPS_PROXY", proxy_to(&host, port).await);
     site.write("roots.pem", certificate);

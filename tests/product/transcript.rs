@@ -1,9 +1,8 @@
 //! Runs the `console` blocks of a page of the manual in one shell, and compares what they print.
 
 use std::fs;
-use std::path::Path;
 
-use crate::program::{Ended, PROGRAM, Site, in_repository};
+use crate::program::{Ended, Site, in_repository, path_with_program};
 
 const BETWEEN_COMMANDS: &str = "\u{1e}";
 
@@ -29,10 +28,9 @@ pub async fn follow(page: &str) -> Site {
     assert!(!commands.is_empty(), "{page} shows no command");
     // The pauses are for file systems whose clock is too coarse to tell two markers apart.
     let script = commands.iter().map(|(command, _)| format!("{command}\nprintf '{BETWEEN_COMMANDS}'\nsleep 0.05\n"));
-    let path = format!("{}:{}", Path::new(PROGRAM).parent().unwrap().display(), std::env::var("PATH").unwrap());
     // A terminal gets no log lines either.
     let site = Site::without_settings()
-        .env("PATH", path)
+        .env("PATH", path_with_program())
         .env("RUST_LOG", "error")
         .env("EXAMPLES", in_repository("examples").display());
     let script = format!("cp -r \"$EXAMPLES\" examples\n{}", String::from_iter(script));

@@ -1,18 +1,13 @@
 //! Signing in by the `AZURE_*` variables, at a stand-in for the authority on loopback. It needs `SSL_CERT_FILE`.
 
-use std::sync::Arc;
-
 use axum::Json;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
 use serde_json::json;
-use tokio::net::{TcpListener, TcpStream};
-use tokio_rustls::TlsAcceptor;
-use tokio_rustls::rustls::ServerConfig;
-use tokio_rustls::rustls::crypto::aws_lc_rs;
 
 use crate::mock::{Asked, Mock, refused, stored};
 use crate::program::{Site, lines, until};
+use crate::secure::secure;
 
 const SECRET: &str = "s3cr3t";
 
@@ -34,24 +29,10 @@ async fn authority() -> Mock {
 
 /// It signs in at `authority` through TLS, which the library insists on.
 async fn site(authority: &Mock, managed: &Mock, service: &Mock) -> Site {
-    let own = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let (port, certificate) = secure("127.0.0.1", &authority.url).await;
     let site = Site::new().env("IDENTITY_ENDPOINT", &managed.url).env("RUST_LOG", "trace");
-    site.write("authority.pem", own.cert.pem());
-    let config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into());
-    let config = config.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
-    let acceptor = TlsAcceptor::from(Arc::new(
-        config.with_single_cert(vec![own.cert.der().clone()], own.signing_key.into()).unwrap(),
-    ));
-    let (socket, behind) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), authority.url.replace("http://", ""));
-    let (url, certificate) = (format!("https://{}", socket.local_addr().unwrap()), site.path("authority.pem"));
-    tokio::spawn(async move {
-        while let Ok((stream, _)) = socket.accept().await {
-            let (handshake, behind) = (acceptor.accept(stream), behind.clone());
-            tokio::spawn(async move {
-                tokio::io::copy_bidirectional(&mut handshake.await?, &mut TcpStream::connect(behind).await?).await
-            });
-        }
-    });
+    site.write("authority.pem", certificate);
+    let (url, certificate) = (format!("https://127.0.0.1:{port}"), site.path("authority.pem"));
     site.deliver(&[&lines(0..26)]);
     let site = site.env("AZURE_AUTHORITY_HOST", url).env("SSL_CERT_FILE", certificate.display());
     site.env("AZURE_TENANT_ID", "tenant")

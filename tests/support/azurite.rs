@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::LazyLock;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use hmac::{Hmac, KeyInit, Mac};
+use hmac::{Hmac, Mac};
 
 const PACKAGE: &str = "azurite@3.37.0";
 const NEEDS_NODE: &str = "these tests run Azurite, which needs Node.js 20 or later with npm";

@@ -7,7 +7,7 @@ use azure_core::auth::TokenCredential;
 use azure_core::error::{Error, ErrorKind};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
-use hmac::{Hmac, KeyInit, Mac};
+use hmac::{Hmac, Mac};
 use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use hyper::{Method, Request};
 use sha2::Sha256;

@@ -38,6 +38,11 @@ pub(super) fn chunks(file: Take<File>) -> BoxStream<'static, Attempt<Bytes>> {
         if length == 0 {
             return Ok(None);
         }
+        #[cfg(target_os = "linux")]
+        if let Some(chunk) = read_cached(&mut file, length as usize) {
+            tokio::task::coop::consume_budget().await;
+            return Ok(Some((chunk, file)));
+        }
         // Allocated here, so that no blocking thread grows a heap of its own.
         let mut chunk = Vec::with_capacity(length as usize);
         let read = tokio::task::spawn_blocking(move || {
@@ -47,4 +52,16 @@ pub(super) fn chunks(file: Take<File>) -> BoxStream<'static, Attempt<Bytes>> {
         read.await.map_err(|error| Fault::new(Kind::Refused, error))?
     };
     stream::try_unfold(file, next).boxed()
+}
+
+/// What the system has in memory of the next bytes. That cannot block, and so needs no hop to another thread.
+#[cfg(target_os = "linux")]
+fn read_cached(file: &mut Take<File>, length: usize) -> Option<Bytes> {
+    const AT_THE_FILES_POSITION: u64 = u64::MAX;
+    let mut chunk = vec![0; length];
+    let (buffers, flags) = (&mut [std::io::IoSliceMut::new(&mut chunk)], rustix::io::ReadWriteFlags::NOWAIT);
+    let read = rustix::io::preadv2(file.get_ref(), buffers, AT_THE_FILES_POSITION, flags).ok().filter(|it| *it > 0)?;
+    file.set_limit(file.limit() - read as u64);
+    chunk.truncate(read);
+    Some(chunk.into())
 }

@@ -115,3 +115,20 @@ async fn requests_that_nobody_polls_keep_no_thread_from_others() {
     drop(busy);
     assert!(tokio::time::timeout(std::time::Duration::from_secs(30), folder.stat("a")).await.is_ok());
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn a_range_is_the_same_whichever_of_its_pages_are_in_memory() {
+    use futures::TryStreamExt;
+
+    let content = Vec::from_iter((0..250_000_u32).flat_map(u32::to_le_bytes));
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, &content).unwrap();
+    file.as_file().sync_all().unwrap();
+    for cached_bytes in [1 << 20, 200 << 10, 0] {
+        rustix::fs::fadvise(&file, cached_bytes, None, rustix::fs::Advice::DontNeed).unwrap();
+        let (range, _) = super::reader::open(file.path(), Some(7..900_001), None).unwrap();
+        let chunks: Vec<_> = super::reader::chunks(range).try_collect().await.unwrap();
+        assert!(chunks.concat() == content[7..900_001], "{cached_bytes}");
+    }
+}

@@ -2,6 +2,7 @@
 
 mod disk;
 mod files;
+mod flusher;
 mod power;
 mod private;
 mod reader;
@@ -25,6 +26,7 @@ use tokio::task::JoinSet;
 
 use self::disk::Disk;
 pub use self::disk::is_file_name;
+use self::flusher::Flusher;
 #[cfg(feature = "cli")]
 pub use self::private::temporary_folder;
 use self::walk::Walk;
@@ -41,6 +43,7 @@ pub struct Folder {
     disk: Arc<Disk>,
     threads: Arc<Semaphore>,
     writers: Arc<Writers>,
+    flusher: Arc<Flusher>,
 }
 
 impl Folder {
@@ -53,8 +56,8 @@ impl Folder {
     }
 
     fn on(disk: Disk) -> Self {
-        let disk = Arc::new(disk);
-        Self { writers: Writers::new(Arc::clone(&disk)), disk, threads: Arc::new(Semaphore::new(THREADS)) }
+        let (flusher, disk) = (Flusher::new(disk.root().to_owned()), Arc::new(disk));
+        Self { writers: Writers::new(Arc::clone(&disk)), disk, flusher, threads: Arc::new(Semaphore::new(THREADS)) }
     }
 
     async fn on_disk<T: Send + 'static>(
@@ -119,6 +122,7 @@ impl Backend for Folder {
     async fn put(&self, name: &str, content: &Content, options: &PutOptions) -> Attempt<Version> {
         if let (Content::Bytes(body), true) = (content, options.is_report && !options.is_durable) {
             let written = self.writers.put(name, body.clone(), options.condition.clone()).await;
+            self.flusher.count_report();
             return written.map_err(|fault| self.disk.blame_missing_root(fault));
         }
         let (content, options) = (content.clone(), options.clone());
@@ -173,7 +177,8 @@ impl Backend for Folder {
     }
 
     async fn sync(&self) -> Attempt<()> {
-        self.on_disk("", |disk, _| Ok(power::sync_file_system(disk.root())?)).await
+        let flusher = Arc::clone(&self.flusher);
+        self.on_disk("", move |_, _| Ok(flusher.flush()?)).await
     }
 
     fn last_restart(&self) -> Option<Time> {

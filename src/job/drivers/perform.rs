@@ -164,9 +164,9 @@ impl Claimant<'_> {
                 let judge = Judge { work, destination, layout, is_public_already };
                 let judged = async {
                     let pieces = [judge.taken(candidate.donor.as_deref()).await?, converted].concat();
-                    judge.judge(&mut generation, pieces).await
+                    Ok(judge.judge(&mut generation, pieces).await?.phase)
                 };
-                let is_whole = async { Ok(source.still_holds(&layout.place, &layout.parts).await?) };
+                let is_whole = async { Result::<_>::Ok(source.still_holds(&layout.place, &layout.parts).await?) };
                 let (next_phase, true) = futures::try_join!(judged, is_whole)? else { return self.abandon().await };
                 next_phase
             }
@@ -175,7 +175,10 @@ impl Claimant<'_> {
                     self.shuffle(candidate, round).await?;
                 }
                 let layout = &work.layout(&generation).await?;
-                Judge { work, destination, layout, is_public_already }.end_round(&mut generation, round, tasks).await?
+                Judge { work, destination, layout, is_public_already }
+                    .end_round(&mut generation, round, tasks)
+                    .await?
+                    .phase
             }
             Phase::Ruling => return rule::rule(work, destination, state, candidate, metrics, claim).await,
             Phase::Starting | Phase::Planning | Phase::Publishing { .. } | Phase::DeletingAgain | Phase::Tidying => {

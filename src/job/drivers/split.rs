@@ -8,9 +8,10 @@ use crate::job::model::named_members;
 use crate::job::model::state::CandidatePhase;
 use crate::job::model::warning::Warning;
 use crate::job::steps::compare::Comparer;
+use crate::job::steps::judge::Judged;
 use crate::job::steps::preview::Preview;
 use crate::job::store::WorkArea;
-use crate::job::store::rows::{Reports, StoredRows};
+use crate::job::store::rows::StoredRows;
 use crate::job::{Error, Outcome, Result, Verdict};
 use crate::reports::{Publisher, RowSet, Setting};
 use crate::settings::Output;
@@ -32,7 +33,7 @@ pub async fn split(
     let part = Part::from(&folder.stat(name).await?);
     let (work, source) = (&WorkArea::new(Storage::memory()).scratch(folder)?, &Source::new(folder.clone()));
     let preview = Preview { work, source, destination, progress, is_public_already: false };
-    let (generation, phase) = preview.of_files(vec![part], output).await?;
+    let (generation, Judged { phase, index }) = preview.of_files(vec![part], output).await?;
     if let CandidatePhase::Bad(flaw) = phase {
         return Ok(Outcome::new(Verdict::Failed, generation.totals).because(flaw));
     }
@@ -42,7 +43,7 @@ pub async fn split(
         return Ok(Outcome::new(Verdict::Blocked, generation.totals)
             .because(format_args!("nothing was published, because {objection}")));
     }
-    let Reports { catalog, index } = Reports::load(work, &generation, destination.letter_case().await).await?;
+    let (catalog, index) = (work.catalog(&generation).await?, preview.index(&generation, index).await?);
     let (reports, totals, mut warnings) =
         (StoredRows::of_reports(work, &catalog), generation.totals, generation.warnings);
     let input = folder.real_address(name);

@@ -10,13 +10,14 @@ use crate::job::model::ruling::Ruling;
 use crate::job::model::state::{Candidate, CandidatePhase, State};
 use crate::job::outcome::Forecast;
 use crate::job::steps::compare::Comparer;
+use crate::job::steps::judge::Judged;
 use crate::job::steps::preview::Preview;
 use crate::job::steps::review::review;
 use crate::job::steps::rule;
 use crate::job::store::WorkArea;
-use crate::job::store::rows::Reports;
 use crate::job::upgrade::View;
 use crate::job::{Job, Outcome, Result, Verdict, wording};
+use crate::reports::Index;
 use crate::telemetry::logs::IN_SUMMARY;
 
 pub async fn dry_run(job: &Job, force: bool) -> Result<Outcome> {
@@ -46,22 +47,27 @@ async fn rehearse(job: &Job, View { work, snapshot }: View, force: bool) -> Resu
     let work = &work.scratch(&job.source.folder_of(&layout.place).storage)?;
     let Job { source, destination, progress, .. } = job;
     let preview = Preview { work, source, destination, progress, is_public_already: false };
-    let phase = match state.coming().map_or(CandidatePhase::Passed, |it| it.phase.clone()) {
+    let Judged { phase, index } = match state.coming().map_or(CandidatePhase::Passed, |it| it.phase.clone()) {
         CandidatePhase::Converting { .. } => {
             let afresh = Layout::new(layout.parts, layout.place, layout.sizes, &generation.recipe.rules, false, &[]);
             preview.of_layout(&mut generation, afresh).await?
         }
-        phase => preview.go_on(&mut generation, &layout, phase).await?,
+        phase => preview.go_on(&mut generation, &layout, phase.into()).await?,
     };
     match phase {
         CandidatePhase::Bad(flaw) => Ok(Outcome::new(Verdict::Failed, generation.totals).because(flaw)),
-        _ => foretell(job, work, &state, &generation).await,
+        _ => foretell(job, work, &state, &generation, &preview.index(&generation, index).await?).await,
     }
 }
 
 /// Compares the checked generation with the destination, and has the guards look at it.
-async fn foretell(job: &Job, work: &WorkArea, state: &State, generation: &Generation) -> Result<Outcome> {
-    let index = &Reports::load(work, generation, job.destination.letter_case().await).await?.index;
+async fn foretell(
+    job: &Job,
+    work: &WorkArea,
+    state: &State,
+    generation: &Generation,
+    index: &Index,
+) -> Result<Outcome> {
     let mut comparer = Comparer::of(work, &state.ledger, generation, index).await?;
     comparer.survey(&job.destination, |_, _| {}).await?;
     let (unchanged, changed, stale) = (comparer.unchanged.len(), comparer.different.len(), &comparer.impact.stale);

@@ -15,7 +15,7 @@ use crate::job::model::task::Phase;
 use crate::job::model::warning::{PruneDoubt, Warning};
 use crate::job::store::rows::StoredRows;
 use crate::job::store::{REQUESTS_AT_ONCE, WorkArea, results};
-use crate::reports::{Destination, Duplicates, LetterCase, Profile, Sighting, Totals};
+use crate::reports::{Destination, Duplicates, Index, LetterCase, Profile, Sighting, Totals};
 
 pub struct Judge<'a> {
     pub work: &'a WorkArea,
@@ -23,6 +23,19 @@ pub struct Judge<'a> {
     pub layout: &'a Layout,
     /// Such data has no flaw: it is too late to hold it back.
     pub is_public_already: bool,
+}
+
+pub struct Judged {
+    /// The one that the generation goes on in.
+    pub phase: CandidatePhase,
+    /// Of its reports, if their names were compared. Letter case matters in it.
+    pub index: Option<Index>,
+}
+
+impl From<CandidatePhase> for Judged {
+    fn from(phase: CandidatePhase) -> Self {
+        Self { phase, index: None }
+    }
 }
 
 impl Judge<'_> {
@@ -33,18 +46,18 @@ impl Judge<'_> {
         Ok(self.layout.taken.iter().map(|(piece, first_part)| donor.pieces[*piece].moved_to(*first_part)).collect())
     }
 
-    /// Gives `generation` its catalog, its counts and its warnings. Returns the phase that it goes on in.
-    pub async fn judge(&self, generation: &mut Generation, pieces: Vec<Piece>) -> Result<CandidatePhase> {
+    /// Gives `generation` its catalog, its counts and its warnings.
+    pub async fn judge(&self, generation: &mut Generation, pieces: Vec<Piece>) -> Result<Judged> {
         let catalog = Catalog::of(pieces, &generation.recipe.rules);
         let profiles = generation
             .recipe
             .rules
             .need_a_profile()
             .then(|| catalog.segments().flat_map(|it| it.profile.clone()).collect());
-        let (profile, phase) =
+        let (profile, judged) =
             futures::try_join!(self.merge(generation.id, profiles), self.judge_catalog(generation, catalog))?;
         generation.profile = profile;
-        Ok(phase)
+        Ok(judged)
     }
 
     /// Returns the name of the whole profile.
@@ -59,7 +72,7 @@ impl Judge<'_> {
         self.work.save(epoch, "whole-profile", &whole).await.map(Some)
     }
 
-    async fn judge_catalog(&self, generation: &mut Generation, mut catalog: Catalog) -> Result<CandidatePhase> {
+    async fn judge_catalog(&self, generation: &mut Generation, mut catalog: Catalog) -> Result<Judged> {
         let mut flaw = self.count(generation, &catalog);
         if flaw.is_none() && generation.recipe.rules.have_lists() {
             // The shuffle needs a task even for no items, since a list may exist when it is empty.
@@ -69,7 +82,7 @@ impl Judge<'_> {
                 Ok(cut) => {
                     (catalog.bucket_starts, generation.totals.duplicates) = (cut.starts, cut.grouped_rows);
                     generation.catalog = Some(self.work.save(generation.id, "catalog", &catalog).await?);
-                    return Ok(CandidatePhase::Shuffling { round: 0, tasks: catalog.batches.len() });
+                    return Ok(CandidatePhase::Shuffling { round: 0, tasks: catalog.batches.len() }.into());
                 }
                 Err(too_long) => flaw = Some(too_long),
             }
@@ -78,9 +91,9 @@ impl Judge<'_> {
     }
 
     /// Once all tasks of a round of the shuffle are done. After the last, `generation` has its lists.
-    pub async fn end_round(&self, generation: &mut Generation, round: usize, tasks: usize) -> Result<CandidatePhase> {
+    pub async fn end_round(&self, generation: &mut Generation, round: usize, tasks: usize) -> Result<Judged> {
         if round + 1 < Shuffle::of(tasks).rounds() {
-            return Ok(CandidatePhase::Shuffling { round: round + 1, tasks });
+            return Ok(CandidatePhase::Shuffling { round: round + 1, tasks }.into());
         }
         let lists = results::read_all(self.work, generation.id, Phase::Shuffling { round, tasks }.steps()).await?;
         let catalog = Catalog { lists, bucket_starts: Vec::new(), ..self.work.catalog(generation).await? };
@@ -117,28 +130,34 @@ impl Judge<'_> {
         generation: &mut Generation,
         mut catalog: Catalog,
         mut flaw: Option<Flaw>,
-    ) -> Result<CandidatePhase> {
+    ) -> Result<Judged> {
+        let mut index = None;
         if flaw.is_none() {
-            flaw = self.compare_names(generation, &mut catalog).await?;
+            let index = index.insert(StoredRows::of_reports(self.work, &catalog).index(LetterCase::Matters).await?);
+            flaw = self.compare_names(generation, &mut catalog, index).await?;
         }
         catalog.batches = piece::cut(catalog.reports(), |bytes| self.layout.sizes.batch(bytes));
         generation.batches = catalog.batches.len();
         generation.catalog = Some(self.work.save(generation.id, "catalog", &catalog).await?);
-        Ok(flaw.map_or(CandidatePhase::Passed, CandidatePhase::Bad))
+        Ok(Judged { phase: flaw.map_or(CandidatePhase::Passed, CandidatePhase::Bad), index })
     }
 
-    async fn compare_names(&self, generation: &mut Generation, catalog: &mut Catalog) -> Result<Option<Flaw>> {
+    async fn compare_names(
+        &self,
+        generation: &mut Generation,
+        catalog: &mut Catalog,
+        index: &Index,
+    ) -> Result<Option<Flaw>> {
         let Generation { recipe: Recipe { rules, .. }, totals, warnings, contents, .. } = generation;
-        let index = StoredRows::of_reports(self.work, catalog).index(LetterCase::Matters).await?;
         catalog.losers = index.losers().clone();
         (totals.reports, totals.duplicates) = (index.reports().len() as u64, totals.duplicates + index.losers().len());
         let rows = StoredRows::of_reports(self.work, catalog);
-        let mut flaws = Vec::from_iter(names::given_twice(&rows, &index, rules).await?.map(Flaw::NameGivenTwice));
-        match (names::shared(&rows, &index, rules).await?, rules.duplicates) {
+        let mut flaws = Vec::from_iter(names::given_twice(&rows, index, rules).await?.map(Flaw::NameGivenTwice));
+        match (names::shared(&rows, index, rules).await?, rules.duplicates) {
             (Some(shared), Duplicates::Fail) => flaws.push(Flaw::SharedNames(shared)),
             (shared, _) => warnings.extend(shared.map(Warning::SharedNames)),
         }
-        if let Some(clash) = names::clash(&rows, &index, rules, self.destination).await? {
+        if let Some(clash) = names::clash(&rows, index, rules, self.destination).await? {
             if rules.file_names { flaws.push(Flaw::NameClash(clash)) } else { warnings.push(Warning::NameClash(clash)) }
         }
         let flaw = flaws.into_iter().next().filter(|_| !self.is_public_already);

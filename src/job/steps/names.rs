@@ -128,7 +128,7 @@ mod tests {
             let (work, source) = (&WorkArea::new(Storage::memory()), &Source::new(source));
             let preview = Preview { work, source, destination: &destination, progress, is_public_already: false };
             let output = Output { rules: rules.clone(), ..Output::of(&[]) };
-            let phase = preview.of_files(parts, &output).await.unwrap().1;
+            let phase = preview.of_files(parts, &output).await.unwrap().1.phase;
             let flaw = clashing.map(|name| Flaw::NameClash(NameClash::Case(name.into())));
             assert_eq!(phase, flaw.map_or(CandidatePhase::Passed, CandidatePhase::Bad), "{keys:?}");
         }

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::AbortOnDropHandle;
 
 use super::convert::Conversion;
-use super::judge::Judge;
+use super::judge::{Judge, Judged};
 use super::shuffle;
 use crate::job::Result;
 use crate::job::model::generation::Generation;
@@ -18,7 +18,8 @@ use crate::job::model::piece::Piece;
 use crate::job::model::recipe::{Address, Recipe};
 use crate::job::model::state::CandidatePhase;
 use crate::job::store::WorkArea;
-use crate::reports::{Destination, Rules};
+use crate::job::store::rows::Reports;
+use crate::reports::{Destination, Index, Rules};
 use crate::settings::Output;
 use crate::source::{Part, Place, Source};
 use crate::telemetry::Progress;
@@ -35,16 +36,16 @@ pub struct Preview<'a> {
 
 impl Preview<'_> {
     /// Of files that belong to no job.
-    pub async fn of_files(&self, parts: Vec<Part>, output: &Output) -> Result<(Generation, CandidatePhase)> {
+    pub async fn of_files(&self, parts: Vec<Part>, output: &Output) -> Result<(Generation, Judged)> {
         let address = Address { absolute: self.destination.address(), from_work: None };
         let mut generation = Generation::new(&parts, Recipe::new(&output.rules, address, &output.writing));
         let layout = Layout::new(parts, Place::default(), Sizes::USUAL, &output.rules, false, &[]);
-        let phase = self.of_layout(&mut generation, layout).await?;
-        Ok((generation, phase))
+        let judged = self.of_layout(&mut generation, layout).await?;
+        Ok((generation, judged))
     }
 
-    /// `layout` must take nothing over. Returns `Passed` or `Bad`.
-    pub async fn of_layout(&self, generation: &mut Generation, layout: Layout) -> Result<CandidatePhase> {
+    /// `layout` must take nothing over. The phase is then `Passed` or `Bad`.
+    pub async fn of_layout(&self, generation: &mut Generation, layout: Layout) -> Result<Judged> {
         let (layout, rules) = (Arc::new(layout), &generation.recipe.rules);
         self.progress.start_bytes("Reading", layout.size);
         let pieces = in_parallel(layout.conversions.len(), TASKS_AT_ONCE, |task| {
@@ -60,24 +61,14 @@ impl Preview<'_> {
         self.of_pieces(generation, &layout, pieces).await
     }
 
-    pub async fn of_pieces(
-        &self,
-        generation: &mut Generation,
-        layout: &Layout,
-        pieces: Vec<Piece>,
-    ) -> Result<CandidatePhase> {
-        let phase = self.judge(layout).judge(generation, pieces).await?;
-        self.go_on(generation, layout, phase).await
+    pub async fn of_pieces(&self, generation: &mut Generation, layout: &Layout, pieces: Vec<Piece>) -> Result<Judged> {
+        let judged = self.judge(layout).judge(generation, pieces).await?;
+        self.go_on(generation, layout, judged).await
     }
 
     /// Does what is left of the shuffle.
-    pub async fn go_on(
-        &self,
-        generation: &mut Generation,
-        layout: &Layout,
-        mut phase: CandidatePhase,
-    ) -> Result<CandidatePhase> {
-        while let CandidatePhase::Shuffling { round, tasks } = phase {
+    pub async fn go_on(&self, generation: &mut Generation, layout: &Layout, mut judged: Judged) -> Result<Judged> {
+        while let CandidatePhase::Shuffling { round, tasks } = judged.phase {
             let catalog = Arc::new(self.work.catalog(generation).await?);
             self.progress.start_count("Grouping", tasks as u64, "tasks");
             let all = in_parallel(tasks, shuffle::TASKS_AT_ONCE, |at| {
@@ -90,9 +81,18 @@ impl Preview<'_> {
                 }
             });
             all.await?;
-            phase = self.judge(layout).end_round(generation, round, tasks).await?;
+            judged = self.judge(layout).end_round(generation, round, tasks).await?;
         }
-        Ok(phase)
+        Ok(judged)
+    }
+
+    /// One that matches names as the destination does. That is usually the judge's own.
+    pub async fn index(&self, generation: &Generation, judges: Option<Index>) -> Result<Index> {
+        let case = self.destination.letter_case().await;
+        match judges.filter(|it| it.letter_case() == case) {
+            Some(index) => Ok(index),
+            None => Ok(Reports::load(self.work, generation, case).await?.index),
+        }
     }
 
     fn judge<'a>(&'a self, layout: &'a Layout) -> Judge<'a> {

@@ -221,7 +221,7 @@ impl Migration<'_> {
         let Some(copies) = parts.into_iter().map(copied).collect() else { return Ok(None) };
         let layout =
             Layout::new(copies, Place::default(), Sizes::USUAL, &generation.recipe.rules, !self.work.is_scratch(), &[]);
-        self.preview(is_public_already).of_layout(generation, layout).await.map(Some)
+        self.preview(is_public_already).of_layout(generation, layout).await.map(|it| Some(it.phase))
     }
 
     /// It can be restored only if its copies are still there.

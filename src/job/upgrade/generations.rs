@@ -157,7 +157,7 @@ impl Migration<'_> {
             piece.segments.push(segment);
         }
         generation.warnings.retain(|warning| matches!(warning, Warning::Ignored { .. }));
-        self.preview(is_public_already).of_pieces(generation, &layout, vec![piece]).await.map(Some)
+        self.preview(is_public_already).of_pieces(generation, &layout, vec![piece]).await.map(|it| Some(it.phase))
     }
 
     async fn check(&self, generation: &Generation, batch: &Batch) -> Result<Segment> {

@@ -259,20 +259,27 @@ impl Rules {
 /// Whether the destination would hold a file of this name, inside itself and under that very name.
 pub fn check_name(name: &str, rules: &Rules) -> Result<(), NameFlaw> {
     let (path_chars, path_segments) = rules.path_length;
-    let segments = || name.split('/');
-    if name.contains(|c: char| c == '\\' || c.is_control()) {
+    let (mut segments, mut has_odd_segment, mut has_unfit_segment) = (0, false, false);
+    for segment in name.split('/') {
+        segments += 1;
+        has_odd_segment |= matches!(segment, "" | "." | "..");
+        has_unfit_segment |= match rules.file_names {
+            true => !is_file_name(segment) || (segments == 1 && segment == STATE_FOLDER),
+            false => segment.ends_with('.'),
+        };
+    }
+    // Nearly all names are plain ASCII, and need not be decoded.
+    let is_plain_ascii = name.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~') & (byte != b'\\'));
+    let chars = if is_plain_ascii { name.len() } else { name.chars().count() };
+    if !is_plain_ascii && name.contains(|c: char| c == '\\' || c.is_control()) {
         Err(NameFlaw::OddCharacter)
-    } else if segments().any(|segment| matches!(segment, "" | "." | "..")) {
+    } else if has_odd_segment {
         Err(NameFlaw::OddSegment)
-    } else if path_chars + name.chars().count() > MAX_BLOB_NAME_CHARS
-        || path_segments + segments().count() > MAX_BLOB_NAME_SEGMENTS
-    {
+    } else if path_chars + chars > MAX_BLOB_NAME_CHARS || path_segments + segments > MAX_BLOB_NAME_SEGMENTS {
         Err(NameFlaw::TooLong)
-    } else if rules.file_names && (!segments().all(is_file_name) || segments().next() == Some(STATE_FOLDER)) {
+    } else if rules.file_names && has_unfit_segment {
         Err(NameFlaw::NotForAFolder)
-    } else if !rules.file_names
-        && (segments().any(|segment| segment.ends_with('.')) || name.contains(is_refused_in_blobs))
-    {
+    } else if !rules.file_names && (has_unfit_segment || (!is_plain_ascii && name.contains(is_refused_in_blobs))) {
         Err(NameFlaw::NotForABlob)
     } else if rules.documents().any(|document| document == name) {
         Err(NameFlaw::Document)

@@ -214,6 +214,7 @@ impl Filter {
 
     pub fn apply(self, value: Cow<'_, str>, is_path: bool) -> Cow<'_, str> {
         match self {
+            Self::Lower if value.is_ascii() => value.to_ascii_lowercase().into(),
             Self::Lower => value.chars().map(lowercase).collect(),
             Self::Slug => {
                 let is_separator =

@@ -19,7 +19,7 @@ use crate::storage::{Blob, CopyState, PutOptions, Upload, optional};
 
 /// One round copies and the next finds all in order, unless something else is writing here.
 const ROUNDS: usize = 5;
-/// Larger copies may have to be streamed. They are made one at a time, so that the claim can save how far that is.
+/// Larger blobs may have to be streamed. They are copied one at a time, so that the claim can save how far that is.
 const LARGE_COPY_BYTES: u64 = 4 << 20;
 
 /// Comes before any other change, so that the flags never vouch for a generation that is half replaced.
@@ -123,23 +123,19 @@ impl Copies<'_> {
 
     async fn copy(&self, wanted: &[(&Part, &str)], uploaded: &Upload) -> Result<()> {
         let work = self.work;
-        let copy_part = |at: usize| async move {
+        let copy_part = |at: usize, is_alone: bool| async move {
             let (part, name) = wanted[at];
             let kept = optional(work.storage().stat(name).await)?.filter(|it| it.size == part.size);
             let from = work.storage().pin(name, &kept.ok_or_else(|| work.damaged(name))?.version.etag, part.size);
             let (metadata, gzip_encoded) = (copy::label(self.live.generation.id), part.is_gzip_encoded());
-            copy::start(
-                work,
-                &part.name,
-                &from,
-                PutOptions { metadata, gzip_encoded, ..PutOptions::default() },
-                uploaded,
-            )
-            .await
+            let (options, unsaved) =
+                (PutOptions { metadata, gzip_encoded, ..PutOptions::default() }, Upload::default());
+            copy::start(work, &part.name, &from, options, if is_alone { uploaded } else { &unsaved }).await
         };
-        let (large, small): (Vec<_>, Vec<_>) = (0..wanted.len()).partition(|at| wanted[*at].0.size > LARGE_COPY_BYTES);
-        stream::iter(small).map(Ok).try_for_each_concurrent(REQUESTS_AT_ONCE, copy_part).await?;
-        stream::iter(large).map(Ok).try_for_each(copy_part).await
+        let may_be_slow = |at: &usize| wanted[*at].0.size > LARGE_COPY_BYTES && !work.storage().is_local();
+        let (slow, quick): (Vec<_>, Vec<_>) = (0..wanted.len()).partition(may_be_slow);
+        stream::iter(quick).map(Ok).try_for_each_concurrent(REQUESTS_AT_ONCE, |at| copy_part(at, false)).await?;
+        stream::iter(slow).map(Ok).try_for_each(|at| copy_part(at, true)).await
     }
 }
 

@@ -109,6 +109,7 @@ pub struct Reading {
     /// The members that names need, by which a header is told from a title.
     pub needed: Vec<String>,
     /// Whether no report depends on the member at a dotted path. A reader may then give null in place of its value.
+    #[cfg_attr(not(feature = "parquet"), expect(dead_code, reason = "only Parquet can leave a column unread"))]
     pub is_needless: Option<MemberTest>,
 }
 

@@ -32,6 +32,7 @@ impl Pinned {
         self.size
     }
 
+    #[cfg(feature = "parquet")]
     pub fn etag(&self) -> &ETag {
         &self.etag
     }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use crate::azurite::AZURITE;
 use crate::container;
-use crate::program::Site;
+use crate::program::{Site, in_repository};
 
 const PACKAGES: &str = "{\"kind\":\"npm\",\"name\":\"@types/Node\"}\n{\"kind\":\"npm\",\"name\":\"left-pad\"}\n";
 const INIT: &str = "init --source in --destination out";
@@ -92,4 +92,19 @@ async fn no_secret_is_written_and_blobs_are_given_time_to_settle() {
 #[tokio::test]
 async fn the_readme_shows_what_its_commands_print() {
     crate::transcript::follow("README.md").await;
+}
+
+#[tokio::test]
+async fn the_readmes_first_command_publishes_the_sample() {
+    let readme = std::fs::read_to_string(in_repository("README.md")).unwrap();
+    let (_, arguments) = readme.lines().find(|it| it.starts_with("cargo run ")).unwrap().split_once(" -- ").unwrap();
+    let site = Site::without_settings();
+    for file in in_repository("examples/spark-output").read_dir().unwrap().map(Result::unwrap) {
+        site.write(
+            &format!("examples/spark-output/{}", file.file_name().display()),
+            std::fs::read(file.path()).unwrap(),
+        );
+    }
+    assert!(site.exits(0, arguments).await.out.starts_with("Published: 12 reports"));
+    assert_eq!(site.files("out/reports").len(), 12);
 }

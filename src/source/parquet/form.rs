@@ -16,6 +16,7 @@ pub type ReadBytes = fn(&dyn Array, usize) -> &[u8];
 pub struct Column {
     pub name: String,
     /// Parquet's field id.
+    #[cfg_attr(not(feature = "delta"), expect(dead_code, reason = "only Delta finds a column by it"))]
     pub id: Option<String>,
     pub values: Origin,
     pub form: Form,
@@ -26,6 +27,7 @@ pub enum Origin {
     /// In the child array of this number.
     Stored(usize),
     /// The one value of this array, for every row.
+    #[cfg_attr(not(feature = "delta"), expect(dead_code, reason = "only Delta's partition values are such"))]
     Constant(ArrayRef),
     /// Integers that count through the file's rows.
     Counted { start: i64, step: i64 },

@@ -30,6 +30,7 @@ mod publish;
 mod refused;
 mod row_set;
 mod rules;
+mod scanner;
 mod scope;
 mod selection;
 mod sighting;

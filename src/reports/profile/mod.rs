@@ -2,7 +2,6 @@
 
 mod numbers;
 mod profiler;
-mod scanner;
 #[cfg(test)]
 mod tests;
 

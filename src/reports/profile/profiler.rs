@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use super::scanner::Scanner;
 use super::{MOST_PROFILED_MEMBERS, Profile, Shape, is_a_map, weight_of};
+use crate::reports::scanner::Scanner;
 use crate::reports::{JsonTypes, is_within};
 
 const LEVELS: usize = 3;

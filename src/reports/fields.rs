@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::members::{Found, Member, Opaque, deeper, find, items_of, member, members_of, write_name};
+use super::members::{Found, Member, Opaque, deeper, find, items_of, member, members_within, write_name};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Field {
@@ -70,7 +70,7 @@ impl Picker {
     }
 
     pub fn pick(&self, members: &[Member]) -> Result<Vec<u8>, Opaque> {
-        let mut body = Vec::with_capacity(128);
+        let mut body = Vec::with_capacity(256);
         self.write_object(members, 0, &mut body).map(|()| body)
     }
 
@@ -105,13 +105,13 @@ impl Picker {
 
     fn write_value(&self, json: &str, level: usize, out: &mut Vec<u8>) -> Result<(), Opaque> {
         if json.starts_with('{') {
-            return self.write_object(&members_of(json).ok_or(Opaque)?, level, out);
+            return self.write_object(&members_within(json)?, level, out);
         } else if !json.starts_with('[') {
             out.extend_from_slice(b"null");
             return Ok(());
         }
         out.push(b'[');
-        for (at, item) in items_of(json).into_iter().filter(|item| may_hold_members(item)).enumerate() {
+        for (at, item) in items_of(json).filter(|item| may_hold_members(item)).enumerate() {
             out.extend((at > 0).then_some(b','));
             self.write_value(item, deeper(level)?, out)?;
         }

@@ -7,6 +7,8 @@ use serde::Deserializer;
 use serde::de::{self, IgnoredAny, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use super::scanner::Scanner;
+
 /// Each level takes stack, and reads its value again.
 const MOST_LEVELS: usize = 64;
 
@@ -50,7 +52,7 @@ impl<'a> Found<'a> {
 
 fn add_items<'a>(json: &'a str, level: usize, items: &mut Vec<&'a str>) -> Result<(), Opaque> {
     if json.starts_with('[') {
-        return items_of(json).into_iter().try_for_each(|item| add_items(item, deeper(level)?, items));
+        return items_of(json).try_for_each(|item| add_items(item, deeper(level)?, items));
     }
     items.push(json);
     Ok(())
@@ -89,7 +91,7 @@ pub fn find<'a>(members: &[Member<'a>], path: &str) -> Result<Found<'a>, Opaque>
 
 fn find_within<'a>(json: &'a str, path: &str) -> Result<Found<'a>, Opaque> {
     if json.starts_with('{') {
-        return find(&members_of(json).ok_or(Opaque)?, path);
+        return find(&members_within(json)?, path);
     }
     let mut values = Vec::new();
     for object in Found::One(json).items()?.into_iter().filter(|item| item.starts_with('{')) {
@@ -131,9 +133,29 @@ pub fn write_name(object: &mut Vec<u8>, name: &str) {
     object.push(b':');
 }
 
-/// The JSON of each item of an array.
-pub fn items_of(json: &str) -> Vec<&str> {
-    serde_json::from_str::<Vec<&RawValue>>(json).unwrap_or_default().into_iter().map(RawValue::get).collect()
+/// As [`members_of`], for an object that is known to be valid, which is quicker.
+pub fn members_within(object: &str) -> Result<Vec<Member<'_>>, Opaque> {
+    let (mut contents, mut members) = (contents_of(object, "{"), Vec::new());
+    while let Some((name, json)) = contents.next().zip(contents.next()) {
+        members.push((text_of(name).map_err(|_| Opaque)?, json));
+    }
+    Ok(members)
+}
+
+/// The JSON of each item of a valid array. Any other value has none.
+pub fn items_of(json: &str) -> impl Iterator<Item = &str> {
+    contents_of(json, "[")
+}
+
+/// The names and values that stand between the brackets, if `json` starts with `bracket`.
+fn contents_of<'a>(json: &'a str, bracket: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    let mut scanner = Scanner::new(json.strip_prefix(bracket).unwrap_or_default().as_bytes());
+    std::iter::from_fn(move || {
+        scanner.peek().filter(|byte| !matches!(byte, b']' | b'}'))?;
+        let start = json.len() - scanner.bytes_left();
+        scanner.skip_value();
+        json.get(start..json.len() - scanner.bytes_left()).filter(|value| !value.is_empty())
+    })
 }
 
 /// It finds each value between two names, since the parser would read it twice to give it as a `RawValue`.
@@ -225,6 +247,17 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn valid_json_is_taken_apart_as_a_parser_does(object in crate::testing::json_object()) {
+            for json in [object.to_string(), format!("{object:#}")] {
+                prop_assert_eq!(members_within(&json).ok(), members_of(&json));
+                let array = format!(r#"[ {json} ,"]\\",-1e999,[[],{json}] ]"#);
+                let wanted: Vec<&RawValue> = serde_json::from_str(&array).unwrap();
+                prop_assert_eq!(Vec::from_iter(items_of(&array)), Vec::from_iter(wanted.iter().map(|it| it.get())));
+                prop_assert_eq!(items_of(&json).count(), 0);
+            }
+        }
 
         #[test]
         fn agrees_with_a_full_parse(object in crate::testing::json_object(), damage in any::<Option<prop::sample::Index>>()) {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use super::members::{Found, Member, Opaque, deeper, items_of, members_of, write_name};
+use super::members::{Found, Member, Opaque, deeper, items_of, members_of, members_within, write_name};
 
 /// A tree of the paths' segments, in lower case. A member with a dot in its name spans several levels.
 #[derive(Default)]
@@ -88,7 +88,7 @@ impl Paths {
         found: &mut Vec<Match<'a>>,
     ) -> Result<(), Opaque> {
         if json.starts_with('[') {
-            return items_of(json).into_iter().try_for_each(|item| self.search(item, spelled, deeper(level)?, found));
+            return items_of(json).try_for_each(|item| self.search(item, spelled, deeper(level)?, found));
         }
         let is_exact = |path: &str| spelled.strip_suffix('.') == Some(path);
         found.extend(self.ends.iter().map(|(path, text)| Match { path: *path, json, is_exact: is_exact(text) }));
@@ -147,7 +147,7 @@ impl Paths {
 
     fn remove_from(&self, json: &str, level: usize) -> Result<Option<Vec<u8>>, Opaque> {
         if json.starts_with('{') {
-            return self.remove_from_object(&members_of(json).ok_or(Opaque)?, level);
+            return self.remove_from_object(&members_within(json)?, level);
         } else if !json.starts_with('[') {
             return Ok(None);
         }

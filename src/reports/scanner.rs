@@ -11,6 +11,10 @@ impl<'a> Scanner<'a> {
         Self { rest: json }
     }
 
+    pub fn bytes_left(&self) -> usize {
+        self.rest.len()
+    }
+
     /// The first byte of the next token. Commas and colons are none.
     pub fn peek(&mut self) -> Option<u8> {
         while let [b' ' | b'\t' | b'\r' | b'\n' | b',' | b':', rest @ ..] = self.rest {

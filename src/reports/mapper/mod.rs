@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::condition::Condition;
 use super::fields::{Field, Picker};
-use super::members::{Member, Opaque, members_of};
+use super::members::{Member, Opaque, members_within};
 use super::naming::{Defect, Namer, read_row};
 use super::paths::Paths;
 use super::profile::Profiler;
@@ -132,7 +132,7 @@ impl<'a> Mapper<'a> {
 }
 
 fn reread(object: &[u8]) -> Result<Vec<Member<'_>>, Opaque> {
-    str::from_utf8(object).ok().and_then(members_of).ok_or(Opaque)
+    members_within(str::from_utf8(object).map_err(|_| Opaque)?)
 }
 
 #[cfg(test)]

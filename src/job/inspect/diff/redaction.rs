@@ -25,10 +25,7 @@ pub fn without_private(json: &str, name: &str, rules: &Rules, in_force: &[&Rules
 fn redact(json: &str, outer: &str, level: usize, is_private: &dyn Fn(&str) -> bool) -> String {
     match (json.as_bytes().first(), members_of(json)) {
         (Some(b'['), _) if level < MOST_LEVELS => {
-            format!(
-                "[{}]",
-                Vec::from_iter(items_of(json).into_iter().map(|it| redact(it, outer, level + 1, is_private))).join(",")
-            )
+            format!("[{}]", Vec::from_iter(items_of(json).map(|it| redact(it, outer, level + 1, is_private))).join(","))
         }
         (_, Some(members)) if level < MOST_LEVELS => {
             let public = members.into_iter().filter(|(name, _)| !is_private(&format!("{outer}{name}")));

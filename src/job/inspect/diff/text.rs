@@ -65,7 +65,7 @@ fn leaves(json: &str) -> Vec<(String, &str)> {
         let inner: Vec<_> = match members_of(json) {
             _ if level == MOST_LEVELS => Vec::new(),
             Some(members) => members.into_iter().map(|(name, json)| (format!("{path}{dot}{name}"), json)).collect(),
-            None => items_of(json).into_iter().enumerate().map(|(at, json)| (format!("{path}[{at}]"), json)).collect(),
+            None => items_of(json).enumerate().map(|(at, json)| (format!("{path}[{at}]"), json)).collect(),
         };
         if inner.is_empty() && !path.is_empty() {
             all.push((path, json));

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::body::Bytes;
-use axum::extract::State;
+use axum::extract::{DefaultBodyLimit, State};
 use axum::http::{Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
 use axum::serve::{Listener, ListenerExt};
@@ -108,7 +108,8 @@ impl Sink {
 }
 
 fn serve(listener: impl Listener<Addr = SocketAddr>, service: &Arc<Service>) {
-    let (router, service) = (Router::new().fallback(answer).with_state(Arc::clone(service)), Arc::clone(service));
+    let router = Router::new().fallback(answer).layer(DefaultBodyLimit::disable()).with_state(Arc::clone(service));
+    let service = Arc::clone(service);
     tokio::spawn(axum::serve(listener.tap_io(move |_| service.counts.lock().connections += 1), router).into_future());
 }
 
@@ -147,7 +148,8 @@ fn page(hashes: &BTreeMap<String, [u8; 16]>, marker: &str) -> String {
         write!(
             xml,
             "<Blob><Name>{name}</Name><Properties><Last-Modified>{modified}</Last-Modified><Etag>{etag}</Etag>\
-             <Content-Length>0</Content-Length><Content-MD5>{md5}</Content-MD5></Properties></Blob>"
+             <Content-Length>0</Content-Length><Content-Type>application/json</Content-Type>\
+             <Content-MD5>{md5}</Content-MD5></Properties></Blob>"
         )
         .unwrap();
     }

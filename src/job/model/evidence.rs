@@ -63,16 +63,17 @@ impl Impact {
 impl Comparison {
     /// What it has lost the greater share of, with the numbers before and after.
     pub fn shrinkage(self) -> (&'static str, u64, u64) {
-        let lost = |before: u64, after| percent(before.saturating_sub(after), before);
         match self.rows {
-            Some((before, after)) if lost(before, after) > lost(self.published, self.reports) => ("row", before, after),
+            Some((before, after)) if percent_lost(before, after) > percent_lost(self.published, self.reports) => {
+                ("row", before, after)
+            }
             _ => ("report", self.published, self.reports),
         }
     }
 
     pub fn shrink_percent(self) -> f64 {
         let (_, before, after) = self.shrinkage();
-        percent(before.saturating_sub(after), before)
+        percent_lost(before, after)
     }
 
     pub fn changed_percent(self) -> f64 {
@@ -82,4 +83,8 @@ impl Comparison {
 
 pub fn percent(some: u64, all: u64) -> f64 {
     some as f64 * 100.0 / all.max(1) as f64
+}
+
+fn percent_lost(before: u64, after: u64) -> f64 {
+    percent(before.saturating_sub(after), before)
 }

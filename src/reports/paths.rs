@@ -112,7 +112,7 @@ impl Paths {
                 node.children.get(segment).inspect(|next| next.ends.iter().for_each(|(path, _)| visit(*path)))
             });
             if let Some((node, level)) = node.filter(|it| !it.children.is_empty()).zip(deeper(level).ok()) {
-                let objects = Found::One(json).items().unwrap_or_default().into_iter().filter_map(members_of);
+                let objects = Found::One(json).items().unwrap_or_default().into_iter().flat_map(members_within);
                 objects.for_each(|inner| node.each_match(&inner, level, visit));
             }
         }

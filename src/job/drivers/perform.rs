@@ -113,10 +113,6 @@ impl Claimant<'_> {
             && let Some(phase) = task.phase(&state).filter(|phase| !phase.is_shared() || Some(*phase) == ready)
         {
             self.claim.enter(phase);
-            // A finished task has no claim, so getting one proves nothing.
-            if !task.step.is_leading() && results::exists(&self.job.work, task).await? {
-                break;
-            }
             Box::pin(self.step(&state, phase)).await?;
             next = self.claim.take_new_state();
         }

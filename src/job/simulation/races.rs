@@ -12,10 +12,13 @@ use super::actors::{deliver, put};
 use super::data::Table;
 use super::network::{Process, Weather};
 use crate::job::drivers::control;
+use crate::job::drivers::perform::perform;
 use crate::job::drivers::run::run;
 use crate::job::inspect::{changes, diff, explain, status, verify};
 use crate::job::model::layout::Sizes;
+use crate::job::model::task::{Step, Task};
 use crate::job::steps::tidy::tidy;
+use crate::job::store::claim::Ending;
 use crate::job::{Outcome, Result, Verdict};
 use crate::settings::Output;
 use crate::source::MARKER;
@@ -115,6 +118,25 @@ async fn a_worker_on_a_slow_link_does_not_take_tidied_data_for_damage() {
     assert_eq!(world.run_calmly().await, Ok(Verdict::Published));
     assert!(!data_files(&world, "").iter().any(|name| name.contains("/1-")));
     assert!(worker.await.unwrap().is_ok());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_slow_worker_does_not_take_a_batch_whose_result_was_tidied_for_unwritten() {
+    let world = calm_world().await;
+    let (first, _) = slow_run(&world, "put _state/claims/2-publish-1", 1_000);
+    let batch = Task { epoch: 2, step: Step::Publish(0) };
+    until(|| world.work.peek("_state/tasks/2-publish-0.json").is_some()).await;
+    sleep(Duration::from_secs(1)).await;
+    first.killed.cancel();
+    let written = world.destination.stat("p11.json").await.unwrap().version.etag;
+
+    // It has a duplicate message for the finished batch, and the generation ends while it asks for the result.
+    let process = Process::start(&world);
+    *process.slow_requests.lock() = Some(("stat _state/tasks/", Duration::from_millis(3_500)));
+    let (job, state, stop) = (process.job(), world.state(), CancellationToken::new());
+    let (ending, verdict) = tokio::join!(Box::pin(perform(&job, &state, batch, &stop)), Box::pin(world.run_calmly()));
+    assert_eq!((ending.unwrap(), verdict), (Ending::Done, Ok(Verdict::Published)));
+    assert_eq!(world.destination.stat("p11.json").await.unwrap().version.etag, written);
 }
 
 #[tokio::test(start_paused = true)]

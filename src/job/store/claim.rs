@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::claim_record::{self, Checkpoint, ClaimRecord, LEASE, StoredClaim};
-use super::{WorkArea, document, state};
+use super::{WorkArea, document, results, state};
 use crate::job::model::state::State;
 use crate::job::model::task::{Phase, Task};
 use crate::job::{Error, Result};
@@ -184,6 +184,12 @@ impl<'a> Claim<'a> {
     where
         F: Future<Output = Result<()>>,
     {
+        // A finished task has no claim, so getting one proves nothing. The result is asked for before the state:
+        // tidying deletes it only once the task is over, which the state then shows.
+        let Some(is_done) = stop.run_until_cancelled(self.has_result()).await else { return Ok(Ending::Stopped) };
+        if is_done? {
+            return Ok(Ending::Done);
+        }
         let Some(state) = stop.run_until_cancelled(self.open_fence()).await else { return Ok(Ending::Stopped) };
         // The job may only be paused, so what an earlier owner has saved must stay.
         let Some(state) = state? else { return Ok(if self.is_inherited { Ending::Superseded } else { Ending::Done }) };
@@ -198,6 +204,10 @@ impl<'a> Claim<'a> {
         self.fence.close();
         let _ = timeout(GRACE, step).await;
         interruption
+    }
+
+    async fn has_result(&self) -> Result<bool> {
+        Ok(!self.task.step.is_leading() && results::exists(self.work, self.task).await?)
     }
 
     /// Lets writes go on until the claim's present expiry. `None` if the task no longer stands.

@@ -41,7 +41,7 @@ enum Content {
     Base64(String),
 }
 
-fn site(fixture: &str) -> Site {
+pub fn site(fixture: &str) -> Site {
     let site = Site::standard();
     let bundle = fs::read(in_repository(&format!("tests/product/format-2/{fixture}.json"))).unwrap();
     for (name, file) in serde_json::from_slice::<BTreeMap<String, File>>(&bundle).unwrap() {

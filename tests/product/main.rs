@@ -42,6 +42,8 @@ mod generations;
 mod guards;
 mod identity;
 mod init;
+#[cfg(target_os = "linux")]
+mod killed_folder_migration;
 mod killed_migration;
 mod layouts;
 mod leases;

@@ -19,7 +19,7 @@ const ALL: [&str; 4] = ["a", "b", "c", "d"];
 const FIRST_DAY: &str = "2024-01-01T00:00:00.0000000+00:00\n";
 
 /// The work area, with the source and the reports that went with it.
-fn site(fixture: &str) -> Site {
+pub fn site(fixture: &str) -> Site {
     let site = restore(&format!("format-1-{fixture}"));
     let (day, parts) = match fixture {
         "bad" => (1, vec!["nonsense\n".to_owned()]),

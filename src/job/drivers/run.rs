@@ -169,7 +169,8 @@ impl<'a> Worker<'a> {
                 return self.set_aside.into_values().next().map_or(Ok(Some(state)), Err);
             }
 
-            let round = self.try_each_epoch(&Arc::new(state), &tasks).await?;
+            let before = Arc::new(state);
+            let round = self.try_each_epoch(&before, &tasks).await?;
             self.job.progress.set_waiting(round == Round::Busy);
             match round {
                 Round::Stopped => return Ok(None),
@@ -182,8 +183,8 @@ impl<'a> Worker<'a> {
                     pause = LONGEST_PAUSE.min(pause * 2);
                 }
             }
-            let Some(snapshot) = self.stop.run_until_cancelled(state::read(work)).await else { return Ok(None) };
-            state = snapshot?.state;
+            let Some(after) = self.stop.run_until_cancelled(state::after(work, &before)).await else { return Ok(None) };
+            state = after?;
         }
     }
 

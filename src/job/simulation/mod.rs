@@ -13,6 +13,7 @@ mod network;
 mod operator;
 mod races;
 mod referee;
+mod round_trips;
 
 use std::collections::BTreeSet;
 use std::sync::Arc;

@@ -36,6 +36,8 @@ pub struct Weather {
 
 impl Weather {
     pub const CALM: Self = Self { latency_ms: 50, kill: 0, freeze: 0, linger: 0, fault: 0, refusal: 0 };
+    /// Each request and each reply takes just 1 ms.
+    pub const STEADY: Self = Self { latency_ms: 1, ..Self::CALM };
 
     pub fn draw() -> Self {
         let any = |choices: [u32; 3]| fastrand::choice(choices).unwrap();

@@ -25,7 +25,7 @@ use crate::source::MARKER;
 use crate::storage::Backend;
 
 /// With the standard defaults, and a table in the source.
-async fn calm_world() -> Arc<World> {
+pub async fn calm_world() -> Arc<World> {
     fastrand::seed(1);
     let mut world = World::draw(false);
     let Output { rules, writing, .. } =

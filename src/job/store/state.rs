@@ -37,6 +37,15 @@ pub async fn read(work: &WorkArea) -> Result<Snapshot> {
     }
 }
 
+/// The state after some work on `before`. A version that the work itself wrote or read saves a round trip.
+pub async fn after(work: &WorkArea, before: &State) -> Result<State> {
+    let known = work.last_state.lock().clone().filter(|it| it.state.token != before.token);
+    match known {
+        Some(snapshot) => Ok(snapshot.state),
+        None => Ok(read(work).await?.state),
+    }
+}
+
 pub fn damaged(work: &WorkArea) -> Error {
     Error::StateDamaged { address: work.storage.address(STATE) }
 }

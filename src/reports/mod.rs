@@ -5,7 +5,6 @@
 //! [`Destination`].
 
 mod check;
-mod condition;
 mod decimal;
 mod destination;
 mod endpoint;
@@ -28,6 +27,7 @@ mod paths;
 mod profile;
 mod publish;
 mod refused;
+mod requirement;
 mod row_set;
 mod rules;
 mod scanner;
@@ -41,7 +41,6 @@ mod types;
 mod visibility;
 
 pub use check::{Checked, Checker, PartTally, Rejection, Tally};
-pub use condition::Requirement;
 pub use decimal::Decimal;
 pub use destination::Destination;
 pub use endpoint::{Endpoint, List, SortMember};
@@ -59,6 +58,7 @@ pub use paths::{is_within, overlap};
 pub use profile::{MOST_PROFILED_MEMBERS, Profile, Profiled};
 pub use publish::{NamedRow, Publisher};
 pub use refused::RefusedBlobs;
+pub use requirement::Requirement;
 pub use row_set::RowSet;
 pub use rules::{Duplicates, KeyCase, Rules};
 pub use scope::Scope;

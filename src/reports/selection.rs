@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::condition::Requirement;
 use super::fields::Field;
 use super::paths::overlap;
+use super::requirement::Requirement;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Selection {

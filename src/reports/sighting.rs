@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::Rules;
-use super::condition::Condition;
 use super::json_type::JsonTypes;
 use super::members::{Found, Member, find, members_of};
 use super::paths::Paths;
+use super::requirement::Matcher;
 use super::selection::sources_of;
 use crate::text::{nearest, typos_between};
 
@@ -122,8 +122,8 @@ impl<'a> Lookout<'a> {
         Self { rules, sightings, paths, rows: 0, members: BTreeSet::new() }
     }
 
-    /// `conditions` are those of `Where`.
-    pub fn see(&mut self, row: &[Member], conditions: &[Condition]) {
+    /// `matchers` are those of `Where`.
+    pub fn see(&mut self, row: &[Member], matchers: &[Matcher]) {
         let Self { sightings, paths, .. } = self;
         if sightings.iter().any(|it| !it.is_seen && it.setting.matches_loosely()) {
             paths.each_match(row, 0, &mut |at| sightings[at].is_seen |= sightings[at].setting.matches_loosely());
@@ -132,10 +132,10 @@ impl<'a> Lookout<'a> {
             if sighting.setting == Setting::Where {
                 let found = find(row, &sighting.member).unwrap_or(Found::Nothing);
                 sighting.is_seen |= found != Found::Nothing;
-                let condition = conditions.iter().find(|it| it.requirement.member == sighting.member);
+                let matcher = matchers.iter().find(|it| it.requirement.member == sighting.member);
                 for item in found.items().unwrap_or_default() {
                     sighting.types |= JsonTypes::of(item);
-                    sighting.near_misses.extend(condition.and_then(|it| it.near_miss(item)).map(str::to_owned));
+                    sighting.near_misses.extend(matcher.and_then(|it| it.near_miss(item)).map(str::to_owned));
                 }
             } else if !sighting.is_seen {
                 sighting.is_seen = find(row, &sighting.member).is_ok_and(|found| found != Found::Nothing);

@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
-use super::condition::Condition;
 use super::fields::{Field, Picker};
 use super::members::{Member, Opaque, members_within};
 use super::naming::{Defect, Namer, read_row};
 use super::paths::Paths;
 use super::profile::Profiler;
+use super::requirement::Matcher;
 use super::sighting::Lookout;
 use super::{Converter, Rules, lists, sort_key};
 
@@ -17,7 +17,7 @@ const MOST_COPIED_BYTES: usize = 256 << 20;
 pub struct Mapper<'a> {
     rules: &'a Rules,
     converter: Converter<'a>,
-    conditions: Vec<Condition<'a>>,
+    matchers: Vec<Matcher<'a>>,
     exclude: Paths,
     fields: Option<Picker>,
     endpoints: Vec<(Namer<'a>, Option<Picker>)>,
@@ -63,7 +63,7 @@ impl<'a> Mapper<'a> {
             profiled: Picker::new(&Vec::from_iter(sources)).filter(|_| all_choose),
             rules,
             converter: Converter::new(&rules.types, |member| rules.may_publish_whole(member)),
-            conditions: rules.selection.requirements.iter().map(Condition::new).collect(),
+            matchers: rules.selection.requirements.iter().map(Matcher::new).collect(),
             exclude: Paths::new(rules.selection.exclude.iter().map(String::as_str)),
             fields: Picker::new(&rules.selection.fields),
             endpoints: rules.endpoints.iter().map(|it| (Namer::new(rules, it), Picker::new(&it.fields))).collect(),
@@ -78,9 +78,9 @@ impl<'a> Mapper<'a> {
             return Err(Defect::TooLong(self.rules.max_line_bytes).into());
         }
         let Some(row) = read_row(&line)? else { return Ok(Mapped::Blank) };
-        self.lookout.see(&row, &self.conditions);
-        for condition in &self.conditions {
-            if !condition.is_met_by(&row)? {
+        self.lookout.see(&row, &self.matchers);
+        for matcher in &self.matchers {
+            if !matcher.is_met_by(&row)? {
                 return Ok(Mapped::Filtered);
             }
         }

@@ -24,7 +24,7 @@ impl Requirement {
     /// Whether every row that meets it meets `other` too.
     pub fn implies(&self, other: &Self) -> bool {
         let (fewer, more) = if self.is_negated { (other, self) } else { (self, other) };
-        let listed = Condition::new(more).listed;
+        let listed = Matcher::new(more).listed;
         let is_alike = self.member.eq_ignore_ascii_case(&other.member) && self.is_negated == other.is_negated;
         is_alike && fewer.values.iter().all(|json| listed.contains(&Meaning::of(json)))
     }
@@ -54,14 +54,14 @@ impl<'a> Meaning<'a> {
 }
 
 /// A [`Requirement`] that is ready for many rows.
-pub struct Condition<'a> {
+pub struct Matcher<'a> {
     pub requirement: &'a Requirement,
     listed: HashSet<Meaning<'a>>,
     /// Under `not`, each listed text by its loose forms.
     unwanted: HashMap<String, &'a str>,
 }
 
-impl<'a> Condition<'a> {
+impl<'a> Matcher<'a> {
     pub fn new(requirement: &'a Requirement) -> Self {
         let mut unwanted = HashMap::new();
         for json in requirement.values.iter().filter(|json| requirement.is_negated && json.starts_with('"')) {
@@ -113,7 +113,7 @@ mod tests {
             for is_negated in [false, true] {
                 let requirement = Requirement { member: "v".into(), values: vec![value.into()], is_negated };
                 assert_eq!(
-                    Condition::new(&requirement).is_met_by(&members_of(row).unwrap()),
+                    Matcher::new(&requirement).is_met_by(&members_of(row).unwrap()),
                     Ok(is_met != is_negated),
                     "{row}"
                 );

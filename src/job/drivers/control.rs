@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use super::notifying;
-use super::run::Worker;
+use super::worker::Worker;
 use crate::job::inspect::rollback;
 use crate::job::model::control::{Refusal, Request};
 use crate::job::model::state::{Live, Purpose, State};

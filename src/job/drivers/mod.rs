@@ -5,6 +5,7 @@ pub(super) mod perform;
 pub mod queue;
 pub mod run;
 pub mod split;
+mod worker;
 
 use super::model::decide::RestartPolicy;
 use super::steps::find::{Decided, Finder};

@@ -100,9 +100,10 @@ impl Changes {
             seen.push(earlier);
         }
         let mut deleted = chunks::read::<String>(&self.work, &self.deleted);
-        while let Some(names) = deleted.try_next().await? {
-            let mut unseen = names.iter().filter(|name| !seen.iter().any(|served| served.has(name)));
-            unseen.try_for_each(|name| visit(name))?;
+        while let Some(name) = deleted.try_next().await? {
+            if !seen.iter().any(|served| served.has(&name)) {
+                visit(&name)?;
+            }
         }
         Ok(())
     }

@@ -5,17 +5,16 @@
 use std::collections::HashMap;
 
 use chrono::TimeDelta;
-use futures::TryStreamExt;
+use futures::{TryStreamExt, stream};
 
-use super::ledger;
+use super::ledger::{self, Leftover};
 use crate::job::Result;
 use crate::job::model::evidence::Impact;
 use crate::job::model::generation::Generation;
 use crate::job::model::plan::{Compared, Witness};
 use crate::job::model::state::Ledger;
-use crate::job::store::WorkArea;
-use crate::job::store::chunks::ChunkWriter;
 use crate::job::store::claim::Claim;
+use crate::job::store::{WorkArea, chunks};
 use crate::reports::{Destination, Index, NameHash, RowSet, Rules, Scope};
 use crate::storage::{Blob, Time};
 
@@ -79,8 +78,14 @@ impl<'a> Comparer<'a> {
         let (adopts, left_behind_before) = (generation.recipe.adopt, ledger.left_behind_before);
         let mut comparer = Self { adopts, left_behind_before, ..Self::new(index, &generation.recipe.rules) };
         let Some(latest) = ledger.latest_in(&generation.recipe.destination) else { return Ok(comparer) };
-        ledger::each_leftover(work, &ledger.leftovers, |name, epoch| comparer.own(name, epoch)).await?;
-        ledger::each_leftover(work, &ledger.deleted, |name, _| _ = comparer.own_if_written(name)).await?;
+        let mut leftovers = ledger::read(work, &ledger.leftovers, |_| true);
+        while let Some(Leftover(name, epoch)) = leftovers.try_next().await? {
+            comparer.own(&name, epoch);
+        }
+        let mut deleted = ledger::read(work, &ledger.deleted, |_| true);
+        while let Some(Leftover(name, _)) = deleted.try_next().await? {
+            comparer.own_if_written(&name);
+        }
         if latest.generation.id == generation.id {
             (comparer.owned, comparer.owned_documents) = (index.winners(), comparer.rules.documents().collect());
         } else {
@@ -175,12 +180,12 @@ impl<'a> Comparer<'a> {
         let impact = self.impact.clone();
         let mut so_far = resumed.unwrap_or(Compared { number, began, distrust_until, impact, ..Compared::default() });
         (self.unchanged, self.impact) = (so_far.unchanged.clone(), so_far.impact.clone());
-        let mut stale = ChunkWriter::appending(work, claim.task.epoch, so_far.stale.clone());
         let mut pages = std::pin::pin!(destination.pages(&self.scope, wanted.with_hashes, so_far.next.take()));
         while let Some(page) = pages.try_next().await? {
+            let mut stale = Vec::new();
             for file in page.blobs {
                 match self.see(&file) {
-                    FileState::Stale(epoch) if (wanted.deletes)(epoch) => stale.push(file.name).await?,
+                    FileState::Stale(epoch) if (wanted.deletes)(epoch) => stale.push(Ok(file.name)),
                     FileState::Unchanged if so_far.witness.is_none() => {
                         so_far.witness = Some(Witness { name: file.name, etag: file.version.etag });
                     }
@@ -188,7 +193,8 @@ impl<'a> Comparer<'a> {
                 }
             }
             (so_far.unchanged, so_far.impact) = (self.unchanged.clone(), self.impact.clone());
-            (so_far.stale, so_far.next, so_far.updated) = (stale.flush().await?, page.next, claim.now());
+            so_far.stale = chunks::append(work, claim.task.epoch, so_far.stale, stream::iter(stale)).await?;
+            (so_far.next, so_far.updated) = (page.next, claim.now());
             *claim.checkpoint.compared.lock() = so_far.next.is_some().then(|| so_far.clone());
             if claim.halt.is_cancelled() {
                 return Ok(None);

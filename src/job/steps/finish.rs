@@ -1,6 +1,8 @@
 //! Prunes, and then tells the world that every report is stored, unless the destination has refused some.
 
-use futures::TryStreamExt;
+use std::future::ready;
+
+use futures::{StreamExt, TryStreamExt};
 
 use super::find::hours_between;
 use super::prune::{self, Survivors};
@@ -11,9 +13,8 @@ use crate::job::model::plan::Witness;
 use crate::job::model::state::{Live, Purpose, State, StoredList};
 use crate::job::nuget::copies::Copies;
 use crate::job::nuget::top_level::{self, FINISHED_FLAG};
-use crate::job::store::WorkArea;
-use crate::job::store::chunks::{self, ChunkWriter};
 use crate::job::store::claim::Claim;
+use crate::job::store::{WorkArea, chunks};
 use crate::job::{Error, Result};
 use crate::reports::{Destination, PartTally, RefusedBlobs, Totals};
 use crate::source::Part;
@@ -122,14 +123,8 @@ async fn without(work: &WorkArea, stale: &StoredList, survivors: &Survivors, epo
     if survivors.names.is_empty() {
         return Ok(stale.clone());
     }
-    let mut deleted = ChunkWriter::new(work, epoch);
-    let mut list = chunks::read::<String>(work, stale);
-    while let Some(chunk) = list.try_next().await? {
-        for name in chunk.into_iter().filter(|name| !survivors.names.contains(name)) {
-            deleted.push(name).await?;
-        }
-    }
-    deleted.flush().await
+    let deleted = chunks::read::<String>(work, stale).try_filter(|name| ready(!survivors.names.contains(name)));
+    chunks::append(work, epoch, StoredList::default(), deleted.boxed()).await
 }
 
 /// `loaded` must be from before the claim was last confirmed. False if the cursor is left as it is.

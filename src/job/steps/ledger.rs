@@ -3,16 +3,18 @@
 //! Damage only makes it forget names. Their files are then someone else's.
 
 use std::collections::HashSet;
+use std::future::ready;
 
-use futures::TryStreamExt;
+use futures::stream::BoxStream;
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 
+use crate::job::error::unless_damaged;
 use crate::job::model::generation::Generation;
 use crate::job::model::state::{Ledger, Live, StoredList, Writer};
 use crate::job::model::warning::Warning;
-use crate::job::store::WorkArea;
-use crate::job::store::chunks::{self, ChunkWriter};
 use crate::job::store::rows::{Reports, StoredRows};
+use crate::job::store::{WorkArea, chunks};
 use crate::job::{Error, Result};
 use crate::reports::{Entry, LetterCase};
 use crate::storage::Time;
@@ -35,14 +37,23 @@ pub async fn enter(work: &WorkArea, ledger: &Ledger, live: &Live, case: LetterCa
 
     let index = Reports::load(work, generation, case).await?.index;
     let documents = Vec::from_iter(generation.recipe.rules.documents().map(|name| case.hash_of(name)));
-    let is_left = |name: &str| index.find(name).is_none() && !documents.contains(&case.hash_of(name));
-    let mut leftovers = ChunkWriter::new(work, live.epoch);
-    let copied = copy(work, &ledger.leftovers, &mut leftovers, |Leftover(name, _)| is_left(name)).await?;
-    let added = damage_in(add_names_of(work, previous, &mut leftovers, is_left).await)?;
-    let mut deleted = ChunkWriter::new(work, live.epoch);
-    copy(work, &ledger.deleted, &mut deleted, |Leftover(name, _)| is_left(name)).await?;
-    let (leftovers, deleted) = (leftovers.flush().await?, deleted.flush().await?);
-    Ok((Ledger { latest, leftovers, deleted, ..ledger.clone() }, copied.into_iter().chain(added).collect()))
+    let is_left = |Leftover(name, _): &Leftover| index.find(name).is_none() && !documents.contains(&case.hash_of(name));
+
+    let mut warning = None;
+    let mut note_damage = |error: &Error| {
+        if let Error::Damaged { address } = error {
+            warning.get_or_insert_with(|| Warning::NamesForgotten { address: address.clone() });
+        }
+    };
+    let catalog = unless_damaged(work.catalog(&previous.generation).await.inspect_err(&mut note_damage))?;
+    let catalog = catalog.unwrap_or_default();
+    let reports = StoredRows::of_reports(work, &catalog);
+    let its_documents = Vec::from_iter(previous.generation.recipe.rules.documents().map(|name| Ok(name.to_owned())));
+    let added = stream::iter(its_documents).chain(reports.names()).map_ok(|name| Leftover(name, previous.epoch));
+    let all = chunks::read(work, &ledger.leftovers).chain(added).inspect_err(note_damage);
+    let leftovers = chunks::append(work, live.epoch, StoredList::default(), intact(all, is_left)).await?;
+    let deleted = chunks::append(work, live.epoch, StoredList::default(), read(work, &ledger.deleted, is_left)).await?;
+    Ok((Ledger { latest, leftovers, deleted, ..ledger.clone() }, Vec::from_iter(warning)))
 }
 
 /// The ledger once `live` has deleted what it had to, but for `survivors`, by a listing that was begun at `listed`.
@@ -60,22 +71,30 @@ pub async fn strike_out(
     let survivors: HashSet<_> = survivors.iter().map(|name| name.to_lowercase()).collect();
     let stays =
         |Leftover(name, epoch): &Leftover| !live.deletes(Some(*epoch)) || survivors.contains(&name.to_lowercase());
-    let mut rest = ChunkWriter::new(work, live.epoch);
-    copy(work, &ledger.leftovers, &mut rest, stays).await?;
-    let mut deleted = ChunkWriter::appending(work, live.epoch, ledger.deleted.clone());
+    let leftovers =
+        chunks::append(work, live.epoch, StoredList::default(), read(work, &ledger.leftovers, stays)).await?;
+    let mut deleted = ledger.deleted.clone();
     if ledger.late_writes_until > Some(listed) {
-        copy(work, &ledger.leftovers, &mut deleted, |it| !stays(it)).await?;
+        deleted = chunks::append(work, live.epoch, deleted, read(work, &ledger.leftovers, |it| !stays(it))).await?;
     }
-    Ok(Ledger { leftovers: rest.flush().await?, deleted: deleted.flush().await?, ..ledger.clone() })
+    Ok(Ledger { leftovers, deleted, ..ledger.clone() })
 }
 
-/// Visits each name in one of the ledger's lists, with the last epoch that had it.
-pub async fn each_leftover(work: &WorkArea, list: &StoredList, mut visit: impl FnMut(&str, u64)) -> Result<()> {
-    let visit_chunk = |chunk: Vec<Leftover>| {
-        chunk.iter().for_each(|Leftover(name, epoch)| visit(name, *epoch));
-        std::future::ready(Ok(()))
-    };
-    damage_in(chunks::read(work, list).try_for_each(visit_chunk).await).map(drop)
+/// Those in one of the ledger's lists that are wanted.
+pub fn read<'a>(
+    work: &'a WorkArea,
+    list: &StoredList,
+    is_wanted: impl Fn(&Leftover) -> bool + Send + 'a,
+) -> BoxStream<'a, Result<Leftover>> {
+    intact(chunks::read(work, list), is_wanted)
+}
+
+/// Passes over damage, and over those that are not wanted.
+fn intact<'a>(
+    leftovers: impl Stream<Item = Result<Leftover>> + Send + 'a,
+    is_wanted: impl Fn(&Leftover) -> bool + Send + 'a,
+) -> BoxStream<'a, Result<Leftover>> {
+    leftovers.filter_map(|it| ready(unless_damaged(it).transpose())).try_filter(move |it| ready(is_wanted(it))).boxed()
 }
 
 /// Visits the name of each file that a generation writes.
@@ -87,71 +106,23 @@ pub async fn each_name(work: &WorkArea, generation: &Generation, mut visit: impl
     };
     let visited =
         async { StoredRows::of_reports(work, &work.catalog(generation).await?).each_report(visit_entry).await };
-    damage_in(visited.await).map(drop)
+    unless_damaged(visited.await).map(drop)
 }
 
-/// Adds to `to` the names of the leftovers that are wanted.
-pub async fn copy_names(
-    work: &WorkArea,
-    ledger: &Ledger,
-    to: &mut ChunkWriter<'_, String>,
-    is_wanted: impl Fn(&Leftover) -> bool,
-) -> Result<()> {
-    copy_as(work, &ledger.leftovers, to, |it| is_wanted(&it).then_some(it.0)).await.map(drop)
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::storage::Storage;
 
-async fn copy(
-    work: &WorkArea,
-    from: &StoredList,
-    to: &mut ChunkWriter<'_, Leftover>,
-    is_wanted: impl Fn(&Leftover) -> bool,
-) -> Result<Option<Warning>> {
-    copy_as(work, from, to, |it| is_wanted(&it).then_some(it)).await
-}
-
-async fn copy_as<T: Serialize>(
-    work: &WorkArea,
-    from: &StoredList,
-    to: &mut ChunkWriter<'_, T>,
-    convert: impl Fn(Leftover) -> Option<T>,
-) -> Result<Option<Warning>> {
-    let copied = async {
-        let mut list = chunks::read::<Leftover>(work, from);
-        while let Some(chunk) = list.try_next().await? {
-            for leftover in chunk {
-                if let Some(item) = convert(leftover) {
-                    to.push(item).await?;
-                }
-            }
+    #[tokio::test]
+    async fn a_damaged_chunk_loses_only_its_own_names() {
+        let (work, mut list) = (WorkArea::new(Storage::memory()), StoredList::default());
+        for name in ["a", "b", "c"] {
+            list = chunks::append(&work, 1, list, stream::iter([Ok(Leftover(name.into(), 1))])).await.unwrap();
         }
-        Ok(())
-    };
-    damage_in(copied.await)
-}
-
-async fn add_names_of(
-    work: &WorkArea,
-    previous: &Writer,
-    to: &mut ChunkWriter<'_, Leftover>,
-    is_wanted: impl Fn(&str) -> bool,
-) -> Result<()> {
-    for name in Vec::from_iter(previous.generation.recipe.rules.documents().filter(|name| is_wanted(name))) {
-        to.push(Leftover(name.to_owned(), previous.epoch)).await?;
-    }
-    let catalog = work.catalog(&previous.generation).await?;
-    let reports = StoredRows::of_reports(work, &catalog);
-    let mut segments = reports.entries();
-    while let Some(bundle) = segments.try_next().await? {
-        for (_, entry) in reports.winners(&bundle).filter(|(_, entry)| is_wanted(entry.name)) {
-            to.push(Leftover(entry.name.to_owned(), previous.epoch)).await?;
-        }
-    }
-    Ok(())
-}
-
-fn damage_in(result: Result<()>) -> Result<Option<Warning>> {
-    match result {
-        Err(Error::Damaged { address }) => Ok(Some(Warning::NamesForgotten { address })),
-        other => other.map(|()| None),
+        work.storage().put(&list.blobs[1], "damaged", &Default::default()).await.unwrap();
+        work.forget();
+        let names: Vec<_> = read(&work, &list, |_| true).map_ok(|it| it.0).try_collect().await.unwrap();
+        assert_eq!(names, ["a", "c"]);
     }
 }

@@ -10,10 +10,9 @@ use crate::job::model::piece::Catalog;
 use crate::job::model::plan::{Compared, Plan, Witness};
 use crate::job::model::state::{Live, LivePhase, Purpose, State};
 use crate::job::nuget::copies;
-use crate::job::store::chunks::ChunkWriter;
 use crate::job::store::claim::Claim;
 use crate::job::store::rows::StoredRows;
-use crate::job::store::{WorkArea, claim_record};
+use crate::job::store::{WorkArea, chunks, claim_record};
 use crate::reports::{Destination, NamedRow, RowSet, Rules, Scope};
 use crate::storage::Kind;
 
@@ -71,13 +70,11 @@ pub async fn plan(
     }
     if live.options.skip_unchanged || live.prunes() {
         let Some(compared) = compare(work, destination, state, live, &catalog, claim).await? else { return Ok(()) };
-        let (mut stale, scope) = (
-            ChunkWriter::appending(work, live.epoch, compared.stale),
-            Scope::new(rules, destination.letter_case().await),
-        );
+        let scope = Scope::new(rules, destination.letter_case().await);
         let is_unlisted = |Leftover(name, epoch): &Leftover| live.deletes(Some(*epoch)) && !scope.holds(name);
-        ledger::copy_names(work, &state.ledger, &mut stale, is_unlisted).await?;
-        (plan.stale, plan.listed_since) = (stale.flush().await?, compared.began);
+        let unlisted = ledger::read(work, &state.ledger.leftovers, is_unlisted).map_ok(|Leftover(name, _)| name);
+        plan.stale = chunks::append(work, live.epoch, compared.stale, unlisted).await?;
+        plan.listed_since = compared.began;
         if live.options.skip_unchanged {
             (plan.skip.0, plan.witness) = (&plan.skip.0 | compared.unchanged.0, compared.witness);
         }

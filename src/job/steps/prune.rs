@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use futures::{Stream, StreamExt, TryStreamExt, stream};
+use futures::{Stream, StreamExt, TryStreamExt};
 use parking_lot::Mutex;
 
 use crate::job::Result;
@@ -19,12 +19,11 @@ pub struct Survivors {
 /// Leaves out the names whose numbers are in `done`, and adds to that. It ends early if the claim is halted.
 pub async fn delete(
     destination: &Destination,
-    chunks: impl Stream<Item = Result<Vec<String>>> + Send,
+    names: impl Stream<Item = Result<String>> + Send,
     done: &Mutex<RowSet>,
     claim: &Claim<'_>,
 ) -> Result<Survivors> {
     let (deleted_before, survivors) = (&done.lock().clone(), Mutex::new(Survivors::default()));
-    let names = chunks.map_ok(|chunk| stream::iter(chunk).map(Result::<_>::Ok)).try_flatten();
     let numbered = names.enumerate().map(|(number, name)| name.map(|name| (number as u32, name)));
     let left = numbered.try_filter(|(number, _)| std::future::ready(!deleted_before.contains(*number)));
     let admitted = left.and_then(|(number, name)| async move { Ok((number, name, destination.admit(0).await)) });

@@ -1,15 +1,15 @@
 //! What each run and timer does for the published generation, whatever the source holds.
 
-use futures::StreamExt;
+use futures::TryStreamExt;
 use parking_lot::Mutex;
 
-use super::ledger::Leftover;
+use super::ledger::{self, Leftover};
 use super::prune;
+use crate::job::Result;
 use crate::job::model::control::Request;
 use crate::job::model::state::State;
+use crate::job::store::WorkArea;
 use crate::job::store::claim::Claim;
-use crate::job::store::{WorkArea, chunks};
-use crate::job::{Error, Result};
 use crate::reports::Destination;
 
 /// Has `state` call for the upkeep that is due. Returns whether that has changed it.
@@ -27,13 +27,9 @@ pub async fn begin(state: &mut State, destination: &Destination, request: Reques
 /// Deletes the names that a late write may have created since they were pruned or undone.
 pub async fn delete_again(work: &WorkArea, destination: &Destination, state: &State, claim: &Claim<'_>) -> Result<()> {
     let began = claim.now();
-    // A damaged list is forgotten, as in the rest of the ledger.
-    let chunks = chunks::read::<Leftover>(work, &state.ledger.deleted).filter_map(|chunk| async move {
-        let names = chunk.map(|chunk| chunk.into_iter().map(|Leftover(name, _)| name).collect());
-        Some(names).filter(|it| !matches!(it, Err(Error::Damaged { .. })))
-    });
+    let names = ledger::read(work, &state.ledger.deleted, |_| true).map_ok(|Leftover(name, _)| name);
     // With no checkpoint, since only a delete that is made after `began` counts.
-    let survivors = prune::delete(destination, chunks, &Mutex::default(), claim).await?;
+    let survivors = prune::delete(destination, names, &Mutex::default(), claim).await?;
     if claim.halt.is_cancelled() {
         return Ok(());
     } else if survivors.refused.count > 0 {

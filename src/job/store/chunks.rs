@@ -1,6 +1,9 @@
 //! Lists that are too long to hold, such as the names to delete.
 
-use futures::{Stream, StreamExt, stream};
+use std::pin::pin;
+
+use futures::stream::BoxStream;
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -11,44 +14,23 @@ use crate::job::model::state::StoredList;
 const CHUNK_ITEMS: usize = 5_000;
 const READ_AHEAD: usize = 4;
 
-pub struct ChunkWriter<'a, T> {
-    work: &'a WorkArea,
+/// A damaged chunk gives one error, and the items of the others follow.
+pub fn read<'a, T: DeserializeOwned + Send + 'a>(work: &'a WorkArea, list: &StoredList) -> BoxStream<'a, Result<T>> {
+    let chunks = stream::iter(list.blobs.clone()).map(move |name| async move { work.load::<Vec<T>>(&name).await });
+    chunks.buffered(READ_AHEAD).map_ok(|chunk| stream::iter(chunk).map(Ok)).try_flatten().boxed()
+}
+
+/// The list that has those of `start`, and then `items`.
+pub async fn append<T: Serialize>(
+    work: &WorkArea,
     epoch: u64,
-    items: Vec<T>,
-    stored: StoredList,
-}
-
-impl<'a, T: Serialize> ChunkWriter<'a, T> {
-    pub fn new(work: &'a WorkArea, epoch: u64) -> Self {
-        Self::appending(work, epoch, StoredList::default())
+    mut start: StoredList,
+    items: impl Stream<Item = Result<T>>,
+) -> Result<StoredList> {
+    let mut chunks = pin!(items.try_chunks(CHUNK_ITEMS));
+    while let Some(chunk) = chunks.try_next().await.map_err(|error| error.1)? {
+        start.blobs.push(work.save(epoch, "names", &chunk).await?);
+        start.length += chunk.len() as u64;
     }
-
-    pub fn appending(work: &'a WorkArea, epoch: u64, stored: StoredList) -> Self {
-        Self { work, epoch, items: Vec::new(), stored }
-    }
-
-    pub async fn push(&mut self, item: T) -> Result<()> {
-        self.items.push(item);
-        if self.items.len() == CHUNK_ITEMS {
-            self.flush().await?;
-        }
-        Ok(())
-    }
-
-    /// Stores what is left, and returns the whole list so far.
-    pub async fn flush(&mut self) -> Result<StoredList> {
-        if !self.items.is_empty() {
-            self.stored.blobs.push(self.work.save(self.epoch, "names", &self.items).await?);
-            self.stored.length += self.items.len() as u64;
-            self.items.clear();
-        }
-        Ok(self.stored.clone())
-    }
-}
-
-pub fn read<'a, T: DeserializeOwned + Send + 'a>(
-    work: &'a WorkArea,
-    list: &StoredList,
-) -> impl Stream<Item = Result<Vec<T>>> + Send + Unpin + use<'a, T> {
-    stream::iter(list.blobs.clone()).map(move |name| async move { work.load(&name).await }).buffered(READ_AHEAD).boxed()
+    Ok(start)
 }

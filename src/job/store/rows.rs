@@ -83,6 +83,12 @@ impl<'a> StoredRows<'a> {
         Ok(())
     }
 
+    /// The name of each report.
+    pub fn names(&self) -> BoxStream<'_, Result<String>> {
+        let names_in = |bundle| Vec::from_iter(self.winners(&bundle).map(|(_, entry)| entry.name.to_owned()));
+        self.entries().map_ok(move |bundle| stream::iter(names_in(bundle)).map(Ok)).try_flatten().boxed()
+    }
+
     /// An index that matches names as such a destination does.
     pub async fn index(&self, case: LetterCase) -> Result<Index> {
         let (mut index, mut bundles) = (IndexBuilder::new(self.count().into(), case), self.entries());

@@ -80,9 +80,7 @@ async fn state_after(job: &Job, view: View, to: Option<u64>, force: bool) -> Res
     let is_new = |live: &&Live| live.is_rollback() && before.live.as_ref().is_none_or(|it| it.epoch != live.epoch);
     if let Some(Live { generation, .. }) = snapshot.state.live.as_ref().filter(is_new).filter(|_| !force) {
         // This worker may lack the job's settings, or have newer ones.
-        let served =
-            before.live.iter().map(|it| &it.generation).chain(before.published.iter().map(|it| &it.generation));
-        let later = served.map(|it| &it.recipe.rules).chain([&job.recipe.rules]);
+        let later = before.served().map(|it| &it.recipe.rules).chain([&job.recipe.rules]);
         let profile = unless_damaged(work.profile(generation).await)?.flatten();
         let (rules, mut hidden) = (&generation.recipe.rules, BTreeSet::new());
         for later in later {

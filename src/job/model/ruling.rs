@@ -20,8 +20,7 @@ impl State {
     pub fn identify(&self, candidate: &Candidate) -> Candidate {
         let mut candidate = candidate.clone();
         let generation = &mut candidate.generation;
-        let served = self.live.iter().map(|it| &it.generation).chain(self.published.iter().map(|it| &it.generation));
-        let mut known = served.chain(self.last_held.iter().map(|it| &it.generation)).chain(self.undone());
+        let mut known = self.served().chain(self.last_held.iter().map(|it| &it.generation)).chain(self.undone());
         if let Some(same) = known.find(|it| it.has_the_reports_of(generation)) {
             generation.number = same.number;
         } else if self.numbered(generation.number).any(|it| it.contents.is_some() && !it.has_the_reports_of(generation))
@@ -82,10 +81,9 @@ impl State {
     }
 
     fn numbered(&self, number: u64) -> impl Iterator<Item = &Generation> {
-        let public = self.live.iter().map(|it| &it.generation).chain(self.published.iter().map(|it| &it.generation));
         let past = self.with_fate(Fate::may_be_published);
         let held = self.last_held.iter().map(|it| &it.generation);
-        public.chain(past).chain(held).filter(move |it| it.number == number)
+        self.served().chain(past).chain(held).filter(move |it| it.number == number)
     }
 
     /// A number that only this candidate has had is given back, so that people see no gaps.

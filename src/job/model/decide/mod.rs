@@ -203,8 +203,7 @@ fn name_objection(facts: Facts) -> Option<Decision> {
     let found = facts.survey.path();
     let segments = |path: &str| Vec::from_iter(path.split_terminator('/').map(str::to_owned));
     let is_later = |path: &&String| segments(path).len() == segments(&found).len() && segments(path) > segments(&found);
-    let live = facts.state.live.iter().map(|it| &it.generation);
-    let served = live.chain(facts.state.published.iter().map(|it| &it.generation)).next()?;
+    let served = facts.state.served().next()?;
     let published = Some(&served.path).filter(|_| facts.has_wildcard).filter(is_later)?.clone();
     Some(Decision::Waiting(Reason::EarlierName { found, published }))
 }

@@ -72,11 +72,14 @@ impl State {
         self.coming().map(|it| &it.generation).or(self.live.as_ref().map(|it| &it.generation))
     }
 
+    /// Those whose reports readers may get: the live generation, and then the published one.
+    pub fn served(&self) -> impl Iterator<Item = &Generation> {
+        self.live.iter().map(|it| &it.generation).chain(self.published.iter().map(|it| &it.generation))
+    }
+
     /// The candidate, the live and the published generation, as far as there are any, and the undone ones.
     pub fn current_generations(&self) -> impl Iterator<Item = &Generation> {
-        let candidate = self.candidate.iter().map(|it| &it.generation);
-        let public = self.live.iter().map(|it| &it.generation).chain(self.published.iter().map(|it| &it.generation));
-        candidate.chain(public).chain(self.undone())
+        self.candidate.iter().map(|it| &it.generation).chain(self.served()).chain(self.undone())
     }
 
     /// Oldest first.

@@ -14,7 +14,7 @@ use super::wording;
 use crate::reports::Totals;
 use crate::text::printable;
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Verdict {
     Published,
@@ -25,10 +25,11 @@ pub enum Verdict {
     Working,
     Paused,
     Blocked,
+    #[default]
     Failed,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Outcome {
     pub state: Verdict,
     pub reason: Option<String>,
@@ -66,16 +67,7 @@ impl Verdict {
 
 impl Outcome {
     pub fn new(state: Verdict, totals: Totals) -> Self {
-        Self {
-            state,
-            reason: None,
-            totals,
-            generation: None,
-            written: 0,
-            deleted: 0,
-            warnings: Vec::new(),
-            changes: None,
-        }
+        Self { state, totals, ..Self::default() }
     }
 
     pub fn of_generation(state: Verdict, generation: &Generation) -> Self {

@@ -22,7 +22,7 @@ use crate::job::{Job, Outcome, Result, Verdict, wording};
 use crate::source::Fingerprint;
 use crate::storage::Time;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Status {
     pub state: Verdict,
@@ -50,7 +50,7 @@ pub struct Status {
     pub has_work: bool,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Locations {
     pub source: String,
     pub work: String,
@@ -95,27 +95,8 @@ pub async fn status(job: &Job) -> Status {
 }
 
 fn unknown(job: &Job) -> Status {
-    Status {
-        state: Verdict::Failed,
-        reason: None,
-        readable: true,
-        locations: Locations {
-            source: job.source.address(),
-            work: job.work.storage().address(""),
-            destination: job.destination.address(),
-        },
-        cursor: None,
-        upstream_cursor: None,
-        source: None,
-        published: None,
-        generation: None,
-        reports: 0,
-        written: 0,
-        deleted: 0,
-        warnings: Vec::new(),
-        history: Vec::new(),
-        has_work: false,
-    }
+    let (source, work, destination) = (job.source.address(), job.work.storage().address(""), job.destination.address());
+    Status { readable: true, locations: Locations { source, work, destination }, ..Status::default() }
 }
 
 /// The work area comes first, so that it is shown even if the source or an upstream cursor is out of reach.

@@ -66,6 +66,31 @@ impl Job {
         })
     }
 
+    /// On stores that a test has made.
+    #[cfg(test)]
+    pub(super) fn on(
+        [source, work, destination]: [Storage; 3],
+        rules: &crate::reports::Rules,
+        writing: &Writing,
+        sizes: Sizes,
+    ) -> Self {
+        let destination = Destination::new(destination, writing.parallelism, writing.max_per_second);
+        Self {
+            source: Source::new(source),
+            work: WorkArea::new(work),
+            upstream: AggregateCursor::new(MemoryCursor::max()),
+            has_work_area: true,
+            recipe: Recipe::new(rules, Address { absolute: destination.address(), from_work: None }, writing),
+            destination,
+            writing: writing.clone(),
+            sizes,
+            network_thread: None,
+            notify_url: None,
+            metrics: Metrics::default(),
+            progress: Progress::default(),
+        }
+    }
+
     /// Has reports sent from a runtime of one thread, because sending one costs less than waking another thread does.
     pub fn sending_on(self, network_thread: Handle) -> Self {
         Self { network_thread: Some(network_thread), ..self }

@@ -12,12 +12,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
 use super::{World, one_in, some_seconds};
-use crate::cursor::{AggregateCursor, MemoryCursor};
 use crate::job::Job;
-use crate::job::model::recipe::{Address, Recipe};
-use crate::job::store::WorkArea;
-use crate::reports::Destination;
-use crate::source::Source;
 use crate::storage::*;
 
 /// Far longer than a claim lasts.
@@ -98,21 +93,7 @@ impl Process {
         // A deployment does not reach all workers at once.
         let is_behind = self.met_weather && one_in(8);
         let rules = &rules.lock().iter().rev().take(1 + usize::from(is_behind)).next_back().cloned().unwrap();
-        let destination = Destination::new(reach(Store::Destination), writing.parallelism, writing.max_per_second);
-        Arc::new(Job {
-            source: Source::new(reach(Store::Source)),
-            work: WorkArea::new(reach(Store::Work)),
-            upstream: AggregateCursor::new(MemoryCursor::max()),
-            has_work_area: true,
-            recipe: Recipe::new(rules, Address { absolute: destination.address(), from_work: None }, writing),
-            destination,
-            writing: writing.clone(),
-            sizes: *sizes,
-            network_thread: None,
-            notify_url: None,
-            metrics: Default::default(),
-            progress: Default::default(),
-        })
+        Arc::new(Job::on([Store::Source, Store::Work, Store::Destination].map(reach), rules, writing, *sizes))
     }
 
     pub fn note(&self, event: std::fmt::Arguments) {

@@ -11,13 +11,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::drivers::{control, run};
 use super::model::layout::Sizes;
-use super::model::recipe::{Address, Recipe};
-use super::store::WorkArea;
 use super::{Job, Outcome, Verdict};
-use crate::cursor::{AggregateCursor, MemoryCursor};
-use crate::reports::Destination;
 use crate::settings::Output;
-use crate::source::Source;
 use crate::storage::{Memory, PutOptions, Query, Storage, Time};
 
 struct Site {
@@ -55,21 +50,8 @@ impl Site {
         let (source, work, out) = (Storage::new(memory()), Storage::new(work), Storage::new(out));
         let naming = [("NameTemplate", "{id}.json"), ("KeyField", "id"), ("KeyCase", "preserve")];
         let Output { rules, writing, .. } = Output::of(&[&naming, settings].concat());
-        let destination = Destination::new(out.clone(), writing.parallelism, writing.max_per_second);
-        let job = Job {
-            source: Source::new(source.clone()),
-            work: WorkArea::new(work.clone()),
-            upstream: AggregateCursor::new(MemoryCursor::max()),
-            has_work_area: true,
-            recipe: Recipe::new(&rules, Address { absolute: destination.address(), from_work: None }, &writing),
-            destination,
-            writing,
-            sizes: Sizes { conversion: 0, ..Sizes::USUAL },
-            network_thread: None,
-            notify_url: None,
-            metrics: Default::default(),
-            progress: Default::default(),
-        };
+        let sizes = Sizes { conversion: 0, ..Sizes::USUAL };
+        let job = Job::on([&source, &work, &out].map(Storage::clone), &rules, &writing, sizes);
         Self { source, work, out, job: Arc::new(job) }
     }
 

@@ -6,7 +6,8 @@ use super::*;
 use crate::job::drivers::perform::perform;
 use crate::job::model::decide::RestartPolicy;
 use crate::job::model::task::Step;
-use crate::job::store::{results, state};
+use crate::job::store::{WorkArea, results, state};
+use crate::reports::Destination;
 use crate::storage::Condition;
 
 /// Enough for several tasks in each phase.

@@ -26,7 +26,7 @@ impl Claimant<'_> {
         while let Some(state) = next
             && let Some(phase) = task.phase(&state).filter(|phase| !phase.is_shared() || Some(*phase) == ready)
         {
-            self.claim.enter(phase);
+            self.claim.enter(phase, &state);
             Box::pin(self.step(&state, phase)).await?;
             next = self.claim.take_new_state();
         }

@@ -81,7 +81,7 @@ async fn ask<T>(job: &Job, change: impl Fn(&mut State, Request) -> Result<T, Ref
         let result = change(&mut state, request).map_err(Error::Refused)?;
         if snapshot.older.is_some() {
             upgrade::open(job).await?;
-        } else if state::replace(&job.work, &snapshot, state.clone()).await? {
+        } else if state::replace(&job.work, &snapshot, state.clone()).await?.is_some() {
             return Ok((result, state));
         }
     }

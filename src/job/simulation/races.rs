@@ -121,6 +121,26 @@ async fn a_worker_on_a_slow_link_does_not_take_tidied_data_for_damage() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_slow_judge_does_not_take_the_tidied_data_of_another_generation_for_damage() {
+    let mut world = calm_world().await;
+    // This limit has the judge read the published generation's catalog.
+    Arc::get_mut(&mut world).unwrap().writing.limits.given.changed = Some(100.0);
+    world.run_calmly().await.unwrap();
+    let first = world.state().published.clone().unwrap().generation;
+    // A generation with the same reports leaves nothing of the first.
+    deliver(&world, Table::of(0, 10..14)).await;
+    let (_, publisher) = slow_run(&world, "put _JobSucceeded", 9);
+    until(|| world.state().live.is_some()).await;
+
+    deliver(&world, Table::of(1, 10..14)).await;
+    let (_, judge) = slow_run(&world, "read _state/data/1-", 9);
+    publisher.await.unwrap().unwrap();
+    assert!(world.catalog(&first).is_none() && world.state().candidate.is_some());
+    assert_eq!(judge.await.unwrap().unwrap().unwrap().generation, Some(2));
+    assert_eq!(world.state().damage_found_in, 0);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_slow_worker_does_not_take_a_batch_whose_result_was_tidied_for_unwritten() {
     let world = calm_world().await;
     let (first, _) = slow_run(&world, "put _state/claims/2-publish-1", 1_000);

@@ -93,7 +93,7 @@ impl Finder<'_> {
             if !(is_changed || has_upkeep) {
                 return Ok(Decided { decision, state, is_news: false });
             }
-            if state::replace(self.work, &snapshot, state.clone()).await? {
+            if state::replace(self.work, &snapshot, state.clone()).await?.is_some() {
                 announcement.inspect(|words| tracing::info!("{words}"));
                 return Ok(Decided { decision, state, is_news: true });
             }

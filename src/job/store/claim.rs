@@ -51,6 +51,8 @@ pub struct Claim<'a> {
     has_lapsed: AtomicBool,
     /// What the step is doing. Once the state is in another phase, it has nothing more to say.
     phase: Mutex<Option<Phase>>,
+    /// The token of the state that the step works from.
+    premise: Mutex<String>,
     /// What the step's last change has made of the state.
     new_state: Mutex<Option<State>>,
     pub fence: Fence,
@@ -105,6 +107,7 @@ impl<'a> Claim<'a> {
             last_write: Mutex::new(Written { version, beat: 0, sent }),
             has_lapsed: AtomicBool::new(false),
             phase: Mutex::default(),
+            premise: Mutex::default(),
             new_state: Mutex::default(),
             fence: Fence::default(),
             halt: CancellationToken::new(),
@@ -118,8 +121,8 @@ impl<'a> Claim<'a> {
         written.version.modified + written.sent.elapsed()
     }
 
-    pub fn enter(&self, phase: Phase) {
-        *self.phase.lock() = Some(phase);
+    pub fn enter(&self, phase: Phase, state: &State) {
+        (*self.phase.lock(), *self.premise.lock()) = (Some(phase), state.token.clone());
     }
 
     fn is_in_its_phase(&self, state: &State) -> bool {
@@ -167,12 +170,14 @@ impl<'a> Claim<'a> {
         ending
     }
 
-    /// The data of a generation that was replaced is deleted. Missing it is then no failure.
+    /// What the state no longer lists is deleted, be it the step's own generation or one that it compares with.
+    /// So a missing file is damage only if the state is still the one that the step works from.
     async fn excuse_if_superseded(&self, error: Error, stop: &CancellationToken) -> Result<Ending> {
         let is_current = if matches!(error, Error::Damaged { .. }) {
             // A report of damage advises `--force`, so it is never made on a guess.
-            let Some(answer) = stop.run_until_cancelled(self.is_current()).await else { return Ok(Ending::Stopped) };
-            answer?
+            let unchanged = self.confirm(|state| state.token == *self.premise.lock());
+            let Some(state) = stop.run_until_cancelled(unchanged).await else { return Ok(Ending::Stopped) };
+            state?.is_some()
         } else {
             !matches!(timeout(RELEASE_TIMEOUT, self.is_current()).await, Ok(Ok(false)))
         };

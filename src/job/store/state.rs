@@ -50,15 +50,15 @@ pub fn damaged(work: &WorkArea) -> Error {
     Error::StateDamaged { address: work.storage.address(STATE) }
 }
 
-/// Replaces the version that was read as `from`. Of workers that race here one wins, and the rest get `false`.
-pub async fn replace(work: &WorkArea, from: &Snapshot, state: State) -> Result<bool> {
+/// Replaces the version that was read as `from`. Of workers that race here one wins, and gets the state as it is stored.
+pub async fn replace(work: &WorkArea, from: &Snapshot, state: State) -> Result<Option<State>> {
     let state = State { token: uuid::Uuid::new_v4().to_string(), ..state };
     // The state vouches for the files that were written before it.
     work.storage.sync().await?;
     let options = PutOptions { is_durable: true, ..PutOptions::document(Condition::unchanged(from.etag.as_ref())) };
-    let Some(version) = work.write_json(STATE, &document::to_json(&state), &options).await? else { return Ok(false) };
-    *work.last_state.lock() = Some(Snapshot { state, etag: Some(version.etag), now: version.modified, older: None });
-    Ok(true)
+    let Some(version) = work.write_json(STATE, &document::to_json(&state), &options).await? else { return Ok(None) };
+    let stored = Snapshot { state, etag: Some(version.etag), now: version.modified, older: None };
+    Ok(Some(work.last_state.lock().insert(stored).state.clone()))
 }
 
 /// Applies `change` to whatever the state is by now, if that `is_fit`. Returns the new state.
@@ -80,8 +80,8 @@ pub async fn update(
         }
         let mut state = snapshot.state.clone();
         change(&mut state);
-        if Box::pin(replace(work, &snapshot, state.clone())).await? {
-            return Ok(Some(state));
+        if let Some(stored) = Box::pin(replace(work, &snapshot, state)).await? {
+            return Ok(Some(stored));
         }
     }
 }

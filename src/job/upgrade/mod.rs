@@ -48,7 +48,7 @@ pub async fn open(job: &Job) -> Result<(Snapshot, bool)> {
         if converted.is_err() && state::read(&job.work).await?.older.is_none() {
             continue;
         }
-        has_upgraded = state::replace(&job.work, &snapshot, converted?).await?;
+        has_upgraded = state::replace(&job.work, &snapshot, converted?).await?.is_some();
         if has_upgraded {
             tracing::info!("the work area now has format {FORMAT}, which earlier releases cannot open");
         }

@@ -175,9 +175,11 @@ impl Referee {
         }
         let Some(published) = before.published.as_ref().filter(|_| !live.is_rollback()) else { return };
         let published_site = self.site_of(&published.generation);
-        let has_its_number = live.generation.number == published.generation.number;
+        // It takes the number that it would have had if a rollback that damage has stopped had been finished.
+        let restored = before.live.as_ref().filter(|it| it.is_rollback() && self.site_of(&it.generation) == *site);
+        let served = restored.map_or(&published.generation, |it| &it.generation);
         world.require(
-            has_its_number == (*site == published_site),
+            (live.generation.number == served.number) == (*site == self.site_of(served)),
             format_args!("the number does not go by the reports"),
         );
         if !is_waived {

@@ -328,6 +328,15 @@ fn the_very_reports_of_the_published_generation_keep_its_number_and_its_place() 
 }
 
 #[test]
+fn reports_that_are_being_restored_keep_that_number_though_the_published_generation_has_them_too() {
+    let days = [(1, "x"), (2, "y"), (3, "x")];
+    let mut row = days.into_iter().fold(found(ab()), |row, (day, reports)| row.published_as(data(day, "a"), reports));
+    assert_eq!(row.roll_back(Some(1)), Ok(1));
+    let row = row.ruled(data(4, "a"), "x", Evidence::default());
+    assert_eq!(row.state.live.map(|it| (it.generation.number, it.is_rollback())), Some((1, false)));
+}
+
+#[test]
 fn held_data_waits_for_a_person_or_for_newer_data() {
     let limited = |percent| found(ab()).held(ab()).set(&[("MaxShrinkPercent", percent)]);
     let blocked = || found(ab()).ruled(ab(), "x", in_the_way());

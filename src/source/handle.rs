@@ -2,17 +2,17 @@
 
 use std::time::Duration;
 
-use super::databricks::COMMITTED;
-use super::folder::{self, is_hidden};
-use super::format::has_no_ending;
+use super::discover::databricks::COMMITTED;
+use super::discover::folder::{self, is_hidden};
+use super::discover::readiness::{self, DELTA_LOG};
+use super::discover::survey::{NotReady, Obstacle, Signal, Survey};
+use super::discover::{delta_log, listing, logged};
+use super::formats::format::{Format, has_no_ending};
+
+use super::formats::reading::{Body, Reading};
+use super::formats::rows::{Footers, Rows};
 use super::partition::is_partition;
-use super::readiness::{self, DELTA_LOG};
-use super::rows::Footers;
-use super::{
-    Body, Error, Fingerprint, Format, MARKER, NotReady, Obstacle, Part, PartFolder, Place, Reading, Result, Rows,
-    Signal, Survey,
-};
-use super::{delta_log, listing, logged};
+use super::{Error, Fingerprint, MARKER, Part, PartFolder, Place, Result};
 use crate::storage::{Blob, Listing, Storage, Time, Version, optional, split_path};
 
 /// A blob appears whole, but a local file can be seen while it is written.
@@ -196,7 +196,7 @@ impl Source {
         #[cfg(feature = "delta")]
         if let Some(version) = place.delta_version {
             let projection = self.tables.projection(&folder, version, &place.delta_commit, part).await?;
-            return Ok(Rows::of_parquet(super::parquet::ParquetRows::open(
+            return Ok(Rows::of_parquet(super::formats::parquet::ParquetRows::open(
                 body,
                 reading,
                 projection,

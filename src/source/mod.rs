@@ -1,53 +1,31 @@
-//! Finding a generation in the upstream job's output, and reading its rows. Nothing here can write.
+//! Finds a version of the table in the upstream job's output, and reads its rows. Nothing here can write.
+//!
+//! [`Source`] is the way in. It has `discover` find the [`Part`]s that are ready, and `formats` give each part's rows as
+//! lines of JSON.
 
-// Finding.
-mod databricks;
 #[cfg(feature = "delta")]
 mod delta;
-mod delta_log;
-mod folder;
+mod discover;
+mod formats;
 mod handle;
-mod listing;
-mod logged;
 mod part;
-mod readiness;
-mod survey;
-
-// Reading.
-mod bare_numbers;
-mod codec;
-mod compact;
-mod corruption;
-mod csv;
-mod decode;
-mod decompress;
-mod documents;
-mod format;
-mod hadoop;
-mod lines;
-#[cfg(feature = "parquet")]
-mod parquet;
 mod partition;
-mod reading;
-mod rows;
-mod splitter;
 
 #[cfg(test)]
 mod local_tests;
 #[cfg(test)]
 mod tests;
 
-pub use self::bare_numbers::bare_number_hint;
-pub use self::compact::compact_json;
-pub use self::corruption::Corruption;
-pub use self::format::{Format, may_name_a_file};
+pub use self::discover::logged::Logged;
+pub use self::discover::survey::{NotReady, Obstacle, Signal, Survey};
+pub use self::formats::bare_numbers::bare_number_hint;
+pub use self::formats::compact::compact_json;
+pub use self::formats::corruption::Corruption;
+pub use self::formats::format::{Format, may_name_a_file};
+pub use self::formats::lines::Lines;
+pub use self::formats::reading::{Body, Dialect, Reading, Record, Unreadable};
 pub use self::handle::{EventMeaning, Source};
-pub use self::lines::Lines;
-pub use self::logged::Logged;
 pub use self::part::{Fingerprint, Part, PartFolder, Place};
-pub use self::reading::{Body, Dialect, Reading, Record, Row, Unreadable};
-pub use self::rows::Rows;
-pub use self::survey::{NotReady, Obstacle, Signal, Survey};
 use crate::storage;
 
 /// Rises with each change to what a part gives, so that rows which an earlier reader made are not used again.

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 
-use super::codec::Codec;
-use super::format::Format;
+use super::formats::codec::Codec;
+use super::formats::format::Format;
 use crate::storage::{Blob, ETag, Pinned, Storage};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

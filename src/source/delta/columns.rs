@@ -8,9 +8,9 @@ use delta_kernel::schema::{DataType, PrimitiveType, SchemaRef, StructField};
 use delta_kernel::table_features::ColumnMappingMode;
 
 use super::KernelResult;
-use crate::source::parquet::form::{Column, Form, Holds, Origin, Ticks};
-use crate::source::parquet::notes::is_unnamed_index;
-use crate::source::parquet::time::Calendar;
+use crate::source::formats::parquet::form::{Column, Form, Holds, Origin, Ticks};
+use crate::source::formats::parquet::notes::is_unnamed_index;
+use crate::source::formats::parquet::time::Calendar;
 use crate::source::part::hash;
 
 const PHYSICAL_NAME: &str = "delta.columnMapping.physicalName";

@@ -18,9 +18,10 @@ use url::Url;
 
 use self::columns::Columns;
 use self::store::{ROOT, ReadOnlyStore};
-use super::parquet::{Projection, isolation};
+use super::formats::corruption::Corruption;
+use super::formats::parquet::{Projection, isolation};
 use super::part::hash;
-use super::{Corruption, Part, PartFolder, Result};
+use super::{Part, PartFolder, Result};
 use crate::storage::{ETag, optional};
 
 /// Remembers the version that was last opened, since each of its files needs it.
@@ -44,7 +45,7 @@ type OrRefused<T> = Result<Result<T, String>>;
 impl Tables {
     /// A file that is gone has no ETag.
     pub async fn files(&self, folder: &PartFolder, version: u64, commit: &ETag) -> OrRefused<Vec<Part>> {
-        let listing = super::listing::list(&folder.storage, &folder.prefix, "", true);
+        let listing = super::discover::listing::list(&folder.storage, &folder.prefix, "", true);
         let (table, listing) = futures::try_join!(self.open(folder, version, commit), listing)?;
         let part = |table: &Table, name: &String, file: &ScanFile| {
             let partition_values = BTreeMap::from_iter(&file.partition_values);

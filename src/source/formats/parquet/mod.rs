@@ -29,7 +29,9 @@ use self::form::{Column, Form};
 use self::json::Encoder;
 use self::schema::Footer;
 pub use self::schema::Footers;
-use super::{Body, Corruption, Error, Reading, Result, Row};
+use super::corruption::Corruption;
+use super::reading::{Body, Reading, Row};
+use crate::source::{Error, Result};
 
 const BATCH_BYTES: u64 = 2 << 20;
 const MOST_BATCH_ROWS: u64 = 1_024;

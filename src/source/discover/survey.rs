@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use super::{Fingerprint, Logged, Part, Place};
+use super::logged::Logged;
+use crate::source::part::{Fingerprint, Part, Place};
 use crate::storage::{ETag, Time};
 
 #[derive(Clone, Debug)]

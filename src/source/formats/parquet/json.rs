@@ -11,7 +11,9 @@ use uuid::Uuid;
 
 use super::form::{Column, Form, Holds, Origin};
 use super::time;
-use crate::source::{Corruption, Reading, Row, compact_json};
+use crate::source::formats::compact::compact_json;
+use crate::source::formats::corruption::Corruption;
+use crate::source::formats::reading::{Reading, Row};
 
 pub struct Encoder<'a> {
     reading: &'a Reading,

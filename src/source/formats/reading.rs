@@ -67,7 +67,7 @@ pub enum Body {
 }
 
 impl Body {
-    pub(super) fn size(&self) -> u64 {
+    pub fn size(&self) -> u64 {
         match self {
             Self::Held(bytes) => bytes.len() as u64,
             Self::Stored(blob) => blob.size(),
@@ -85,7 +85,7 @@ impl Body {
 
     /// What tells it from any other, if it is too large to be held.
     #[cfg(feature = "parquet")]
-    pub(super) fn identity(&self) -> Option<String> {
+    pub fn identity(&self) -> Option<String> {
         let Self::Stored(blob) = self else { return None };
         Some(format!("{} {}", blob.address(), blob.etag().as_str()))
     }
@@ -117,7 +117,7 @@ pub type MemberTest = Arc<dyn Fn(&str) -> bool + Send + Sync>;
 
 impl Reading {
     /// A row that is too long is only rejected. But a small file can expand almost for ever, so past this it is refused.
-    pub(super) fn most_wasted_bytes(&self) -> u64 {
+    pub fn most_wasted_bytes(&self) -> u64 {
         4 * (self.max_row_bytes as u64).max(64 << 20)
     }
 }

@@ -5,15 +5,20 @@ use futures::{StreamExt, TryStreamExt};
 use serde_json::Value;
 
 use super::codec::Codec;
+use super::corruption::Corruption;
 use super::csv::CsvRows;
 use super::decode::{self, Chunks, HEAD_BYTES};
 use super::documents::{DocumentSplitter, starts_documents};
+use super::format::Format;
 use super::format::has_no_ending;
+use super::lines::Lines;
 #[cfg(feature = "parquet")]
 pub use super::parquet::Footers;
 #[cfg(feature = "parquet")]
 use super::parquet::ParquetRows;
-use super::{Body, Corruption, Format, Lines, Part, Reading, Record, Result, partition};
+use super::reading::{Body, Reading, Record};
+use crate::source::part::Part;
+use crate::source::{Result, partition};
 
 /// Whether a part that starts so is its rows as they stand, so that any range of it can be read alone.
 fn is_plain_json_lines(head: &[u8]) -> bool {
@@ -112,7 +117,7 @@ impl Rows {
     }
 
     #[cfg(feature = "delta")]
-    pub(super) fn of_parquet(rows: ParquetRows) -> Self {
+    pub fn of_parquet(rows: ParquetRows) -> Self {
         Self { reader: Reader::Parquet(rows), partition: Vec::new() }
     }
 

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use super::cells::{Cells, line_ends};
-use crate::source::Dialect;
+use crate::source::formats::reading::Dialect;
 
 const LINES: usize = 20;
 

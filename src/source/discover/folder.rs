@@ -7,13 +7,15 @@ use chrono::TimeDelta;
 use futures::{StreamExt, TryStreamExt, stream};
 
 use super::databricks::Commits;
-use super::decode::HEAD_BYTES;
-use super::format::{Format, has_no_ending, is_named_like_a_part};
 use super::listing::list;
 use super::logged::Logged;
-use super::partition::{self, is_partition};
 use super::readiness::{self, FolderView};
-use super::{Obstacle, Part, Place, Result, Survey};
+use super::survey::{Obstacle, Survey};
+use crate::source::Result;
+use crate::source::formats::decode::HEAD_BYTES;
+use crate::source::formats::format::{Format, has_no_ending, is_named_like_a_part};
+use crate::source::part::{Part, Place};
+use crate::source::partition::{self, is_partition};
 use crate::storage::{Blob, Listing, Storage, split_path};
 
 /// A part may be this much newer than the marker, as a copy of the folder need not keep their order.

@@ -15,7 +15,7 @@ use super::file::ParquetFile;
 use super::form::Column;
 use super::meaning;
 use super::notes::Notes;
-use crate::source::Corruption;
+use crate::source::formats::corruption::Corruption;
 
 /// Remembers the footer that was read last. It may be large, and all tasks that share a file need it.
 #[derive(Clone, Default)]

@@ -50,7 +50,7 @@ impl Corruption {
     }
 
     #[cfg(feature = "parquet")]
-    pub(super) fn of_parquet(cause: impl ToString) -> Self {
+    pub fn of_parquet(cause: impl ToString) -> Self {
         Self::Parquet(cause.to_string())
     }
 }

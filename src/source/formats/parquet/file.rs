@@ -11,7 +11,7 @@ use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
 use tokio::runtime::Handle;
 
-use crate::source::Body;
+use crate::source::formats::reading::Body;
 use crate::storage;
 
 /// What is fetched ahead of the reader, for all columns together.

@@ -2,9 +2,9 @@
 
 use serde::Deserialize;
 
-use super::Result;
 use super::listing::{list, list_if_short};
 use super::readiness::{DELTA_LOG, delta_version};
+use crate::source::Result;
 use crate::storage::{Listing, Storage, Time, optional};
 
 /// A listing can only start at a prefix. So many versions share one, and their files fit one page.

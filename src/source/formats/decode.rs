@@ -2,10 +2,10 @@
 
 use bytes::{Bytes, BytesMut};
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
-use futures::stream::BoxStream;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::stream::{self, BoxStream};
+use futures::{StreamExt, TryStreamExt};
 
-use super::Result;
+use crate::source::Result;
 
 /// Enough of a part's start to tell what it is.
 pub const HEAD_BYTES: usize = 4 << 10;

@@ -16,8 +16,10 @@ use futures::{StreamExt, TryStreamExt};
 
 use self::cells::{Cells, line_ends};
 use self::header::Header;
+use super::corruption::Corruption;
 use super::decode::{self, Chunks};
-use super::{Corruption, Reading, Record, Result, Unreadable};
+use super::reading::{Reading, Record, Unreadable};
+use crate::source::Result;
 
 /// The header must end within this much text.
 const HEAD_BYTES: usize = 1 << 20;

@@ -2,7 +2,7 @@
 
 use futures::TryStreamExt;
 
-use super::Result;
+use crate::source::Result;
 use crate::storage::{Listing, Page, Query, Storage};
 
 /// Lists `folder`, and gives names as they are within it.

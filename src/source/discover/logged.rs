@@ -2,7 +2,8 @@
 
 use futures::future::try_join_all;
 
-use super::{Result, listing};
+use super::listing;
+use crate::source::{Error, Result};
 use crate::storage::{Kind, Storage};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,7 +48,7 @@ pub async fn table_around(storage: &Storage, path: &str, is_one_file: bool) -> R
 
 async fn log_in(storage: &Storage, folder: &str, start: &str) -> Result<Option<(Logged, String)>> {
     let listing = match listing::list(storage, folder, start, false).await {
-        Err(super::Error::Storage(error)) if !matches!(error.kind(), Kind::Busy | Kind::Unanswered) => return Ok(None),
+        Err(Error::Storage(error)) if !matches!(error.kind(), Kind::Busy | Kind::Unanswered) => return Ok(None),
         listing => listing?,
     };
     let hidden = listing.folders.iter().find_map(|name| Some((Logged::of_folder(name)?, name.as_str())));

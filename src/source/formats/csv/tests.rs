@@ -5,7 +5,7 @@ use proptest::prelude::*;
 use serde_json::Value;
 
 use super::*;
-use crate::source::Dialect;
+use crate::source::formats::reading::Dialect;
 
 fn reading(needed: &[&str]) -> Reading {
     Reading { max_row_bytes: 2_000, needed: needed.iter().map(|it| it.to_string()).collect(), ..Reading::default() }

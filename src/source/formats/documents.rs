@@ -3,7 +3,9 @@
 use bytes::{Buf, Bytes};
 use serde::de::IgnoredAny;
 
-use super::{Corruption, Row};
+use super::bare_numbers::bare_number_hint;
+use super::corruption::Corruption;
+use super::reading::Row;
 
 /// What may come next, between rows.
 #[derive(Clone, Copy, PartialEq)]
@@ -120,7 +122,7 @@ impl DocumentSplitter {
 fn syntax_fault(row: &[u8]) -> Option<String> {
     let error = serde_json::from_slice::<IgnoredAny>(row).err()?;
     let position = format!(" at line {} column {}", error.line(), error.column());
-    super::bare_number_hint(row, error.column()).or_else(|| Some(error.to_string().replace(&position, "")))
+    bare_number_hint(row, error.column()).or_else(|| Some(error.to_string().replace(&position, "")))
 }
 
 impl OpenRow {

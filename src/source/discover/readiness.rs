@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::databricks::{COMMITTED, STARTED};
-use super::{MARKER, NotReady, Signal};
+use super::survey::{NotReady, Signal};
+use crate::source::MARKER;
 use crate::storage::{Blob, Time};
 
 /// What the rules go by.

@@ -10,8 +10,10 @@ use tokio::io::AsyncRead;
 use tokio_util::io::{ReaderStream, StreamReader};
 
 use super::codec::Codec;
+use super::corruption::Corruption;
 use super::decode::Chunks;
-use super::{Corruption, Error, hadoop};
+use super::hadoop;
+use crate::source::Error;
 use crate::storage;
 
 const CHUNK_BYTES: usize = 128 << 10;

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use futures::stream::Fuse;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::stream::{self, Fuse};
+use futures::{StreamExt, TryStreamExt};
 
+use super::corruption::Corruption;
 use super::decode::Chunks;
 use super::splitter::{Line, Splitter};
-use super::{Corruption, Result};
+use crate::source::Result;
 use crate::storage::Pinned;
 
 /// A range's last line goes on past its end. Most end within the first of these, and the rest take more requests.

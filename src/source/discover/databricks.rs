@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 
-use super::{Error, Result};
+use crate::source::{Error, Result};
 use crate::storage::{Blob, Storage, optional};
 
 pub const STARTED: &str = "_started_";

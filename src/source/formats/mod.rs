@@ -1,0 +1,21 @@
+//! Turns the bytes of a part into rows, each one line of JSON.
+//!
+//! `format` tells the format from the part's name, and `rows` opens the reader for it. Text goes through `decompress` and
+//! `decode`, and then to `lines`, `documents` or `csv`. `parquet` fetches the ranges that it needs.
+
+pub mod bare_numbers;
+pub mod codec;
+pub mod compact;
+pub mod corruption;
+pub mod csv;
+pub mod decode;
+pub mod decompress;
+pub mod documents;
+pub mod format;
+pub mod hadoop;
+pub mod lines;
+#[cfg(feature = "parquet")]
+pub mod parquet;
+pub mod reading;
+pub mod rows;
+pub mod splitter;

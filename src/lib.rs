@@ -8,30 +8,54 @@
 // Storage can do more than cursors ask of it.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
-// In layers: each module imports only from those below it.
+// In layers: each module imports only from the groups below its own.
 #[cfg(feature = "cli")]
 pub mod cli;
 #[cfg(feature = "cli")]
 mod functions;
 
 #[cfg(feature = "cli")]
-mod job;
+mod inspect;
+#[cfg(feature = "cli")]
+mod setup;
+
+#[cfg(feature = "cli")]
+mod runtime;
 
 #[cfg(feature = "cli")]
 mod settings;
+
+#[cfg(feature = "cli")]
+mod compat;
+
+#[cfg(feature = "cli")]
+mod deploy;
+#[cfg(feature = "cli")]
+mod release;
+
+#[cfg(feature = "cli")]
+mod snapshot;
+
+#[cfg(feature = "cli")]
+mod work;
+
+#[cfg(feature = "cli")]
+mod mapping;
+
 #[cfg(feature = "cli")]
 mod source;
 
 pub mod cursor;
 #[cfg(feature = "cli")]
-mod reports;
-
+mod json;
 pub mod storage;
 
 #[cfg(feature = "cli")]
 mod telemetry;
 
 mod http;
+#[cfg(all(test, feature = "cli"))]
+mod simulation;
 #[cfg(test)]
 mod testing;
 mod text;

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use super::arguments::{JobFlags, Printing};
 use super::inspect::open;
 use super::output::{Exit, Failure};
-use crate::job::inspect::changes::{self, Change, Changes};
+use crate::inspect::changes::{self, Change, Changes};
 use crate::text::printable;
 
 const KINDS: [(Change, char, &str); 3] =

@@ -9,29 +9,28 @@ use super::arguments::{JobFlags, Printing};
 use super::inspect::open;
 use super::output::{Exit, Failure, exit_code, print};
 use super::signals;
-use crate::job::drivers::control;
-use crate::job::inspect::rollback;
-use crate::job::inspect::verify::verify;
-use crate::job::{self, Job, Outcome};
+use crate::inspect::rollback;
+use crate::inspect::verify::verify;
+use crate::runtime::{self, Job, Outcome, operator};
 use crate::settings::Settings;
 use crate::storage::Connector;
 use crate::telemetry::{Metrics, Progress};
 use crate::text::counted;
 
 pub async fn approve(flags: &JobFlags, number: Option<u64>) -> Exit {
-    let number = control::approve(&open(flags)?, number).await?;
+    let number = operator::approve(&open(flags)?, number).await?;
     print(format_args!("Approved generation {number}. The next run or timer publishes it."))?;
     Ok(ExitCode::SUCCESS)
 }
 
 pub async fn pause(flags: &JobFlags, reason: Option<&str>) -> Exit {
-    control::pause(&open(flags)?, reason).await?;
+    operator::pause(&open(flags)?, reason).await?;
     print("Paused. Until `resume`, no worker starts a write except for a rollback.")?;
     Ok(ExitCode::SUCCESS)
 }
 
 pub async fn resume(flags: &JobFlags) -> Exit {
-    control::resume(&open(flags)?).await?;
+    operator::resume(&open(flags)?).await?;
     print("Resumed. The next run or timer carries on.")?;
     Ok(ExitCode::SUCCESS)
 }
@@ -40,7 +39,7 @@ pub async fn roll_back(flags: &JobFlags, to: Option<u64>, dry_run: bool, force: 
     if dry_run {
         return Ok(rollback::dry_run(&open(flags)?, to, force).await?);
     }
-    work(flags, async |job, stop| control::roll_back(job, to, force, stop).await).await
+    work(flags, async |job, stop| operator::roll_back(job, to, force, stop).await).await
 }
 
 pub async fn repair(flags: &JobFlags, format: Printing) -> Exit {
@@ -48,7 +47,7 @@ pub async fn repair(flags: &JobFlags, format: Printing) -> Exit {
     let mut verification = verify(&job).await?;
     if !verification.holds() {
         let wrong = verification.missing_count + verification.different_count;
-        work(flags, control::repair).await?;
+        work(flags, operator::repair).await?;
         verification = verify(&job).await?;
         // A pause or newer data may have cut the repair short.
         if verification.holds() && !format.json {
@@ -62,7 +61,7 @@ pub async fn repair(flags: &JobFlags, format: Printing) -> Exit {
 /// Does a worker's job, with a progress bar and winding down on a signal.
 async fn work<T>(
     flags: &JobFlags,
-    drive: impl AsyncFnOnce(&Arc<Job>, &CancellationToken) -> job::Result<Option<T>>,
+    drive: impl AsyncFnOnce(&Arc<Job>, &CancellationToken) -> runtime::Result<Option<T>>,
 ) -> Result<T, Failure> {
     let (settings, stop, progress) = (Settings::read(&flags.values()?)?, signals::listen()?, Progress::on_terminal());
     let job = Arc::new(Job::open(&settings, &Connector::default(), Metrics::default(), progress.clone())?);

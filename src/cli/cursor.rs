@@ -9,9 +9,9 @@ use futures::future::try_join_all;
 use super::arguments::{CursorCommand, JobFlags};
 use super::output::{Exit, Failure, print};
 use crate::cursor::{DurableCursor, HttpReadCursor, ReadCursor, ReadWriteCursor, Timestamp, document};
-use crate::job::own_cursor;
 use crate::settings::{self, Settings};
 use crate::storage::{Access, Connector, Storage, is_url};
+use crate::work::own_cursor;
 
 pub async fn cursor(command: CursorCommand) -> Exit {
     let value = match command {

@@ -2,8 +2,8 @@
 
 use super::arguments::{JobFlags, Printing};
 use super::output::{Exit, exit_code};
-use crate::job::setup::doctor;
 use crate::settings::Settings;
+use crate::setup::doctor;
 use crate::storage::Connector;
 
 pub async fn doctor(flags: &JobFlags, format: Printing) -> Exit {

@@ -10,10 +10,11 @@ use serde_json::json;
 
 use super::arguments::{Init, environment, named};
 use super::output::{Exit, Failure, print};
-use crate::job::setup::proposal::{likely_keys, propose};
-use crate::job::setup::sample::{Sample, Tried, types_in};
-use crate::reports::{Duplicates, Rules, Sighting, member_names};
+use crate::json::member_names;
+use crate::mapping::{Duplicates, Rules, Sighting};
 use crate::settings::{self, DEFAULT_FILE, Settings, Values};
+use crate::setup::proposal::{likely_keys, propose};
+use crate::setup::sample::{Sample, Tried, types_in};
 use crate::storage::{Connector, Location, is_url};
 use crate::text::{counted, did_you_mean, may_hold_a_secret, printable, shortened};
 

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use super::arguments::{JobFlags, Printing};
 use super::output::{Exit, Failure, exit_code};
-use crate::job::inspect::explain::ReportState;
-use crate::job::{Job, Verdict, inspect};
+use crate::inspect;
+use crate::inspect::explain::ReportState;
+use crate::runtime::{Job, Verdict};
 use crate::settings::Settings;
 use crate::storage::Connector;
 use crate::telemetry::{Metrics, Progress};

@@ -8,11 +8,11 @@ use std::process::ExitCode;
 use serde::Serialize;
 
 use super::arguments::Printing;
-use crate::job::inspect::status::Data;
-use crate::job::{self, Outcome};
-use crate::settings::DEFAULT_FILE;
+use crate::inspect::status::Data;
+use crate::runtime::{self, Outcome};
+use crate::settings::{self, DEFAULT_FILE};
 use crate::text::printable;
-use crate::{cursor, settings, storage};
+use crate::{cursor, storage};
 
 pub type Exit = Result<ExitCode, Failure>;
 
@@ -21,7 +21,7 @@ pub enum Failure {
     #[error(transparent)]
     Setting(#[from] settings::Error),
     #[error(transparent)]
-    Job(#[from] job::Error),
+    Job(#[from] runtime::Error),
     #[error(transparent)]
     Cursor(#[from] cursor::Error),
     #[error(transparent)]

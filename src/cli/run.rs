@@ -10,8 +10,8 @@ use tokio_util::sync::CancellationToken;
 use super::arguments::Run;
 use super::output::{Exit, Failure};
 use super::signals;
-use crate::job::inspect::dry_run::dry_run;
-use crate::job::{Job, Outcome, drivers};
+use crate::inspect::dry_run::dry_run;
+use crate::runtime::{self, Job, Outcome};
 use crate::settings::Settings;
 use crate::storage::Connector;
 use crate::telemetry::{Insights, Metrics, Progress};
@@ -54,7 +54,7 @@ async fn pass(options: &Run, connector: &Connector, stop: &CancellationToken) ->
     let result = if options.dry_run {
         stop.run_until_cancelled(dry_run(&job, options.force)).await
     } else {
-        signals::wind_down(stop, drivers::run::run(&job, options.force, stop)).await.and_then(Result::transpose)
+        signals::wind_down(stop, runtime::run::run(&job, options.force, stop)).await.and_then(Result::transpose)
     };
     progress.clear();
     metrics.flush().await;

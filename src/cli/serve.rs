@@ -10,7 +10,7 @@ use super::arguments::JobFlags;
 use super::output::{Exit, Failure, print};
 use super::signals;
 use crate::functions::{self, Budget, Handler};
-use crate::job::Job;
+use crate::runtime::Job;
 use crate::settings::{self, Settings};
 use crate::storage::Connector;
 use crate::telemetry::{Insights, Metrics, Progress};

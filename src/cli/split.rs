@@ -9,7 +9,7 @@ use tokio::io::{AsyncRead, AsyncWriteExt, BufReader};
 use super::arguments::Split;
 use super::output::{Exit, Failure};
 use super::signals;
-use crate::job::{Outcome, drivers};
+use crate::runtime::{self, Outcome};
 use crate::settings::{self, Output, parse_location};
 use crate::storage::{Access, Connector, Storage, is_url, temporary_folder};
 use crate::telemetry::Progress;
@@ -30,13 +30,13 @@ async fn attempt(Split { file, settings, .. }: &Split) -> Result<Outcome, Failur
             let (folder, name) =
                 location.ok_or_else(|| settings::Error::new("FILE", "names a container, and no file in it"))?;
             let folder = Storage::open(&folder, Access::Private, connector)?;
-            return Ok(drivers::split::split(&folder, &name, &output, connector, &progress).await?);
+            return Ok(runtime::split::split(&folder, &name, &output, connector, &progress).await?);
         }
         settings::expect_local_path("FILE", &file.to_string_lossy())?;
         let (path, _spool) = rereadable(file).await.map_err(|error| Failure::of_file(file, error))?;
         let name = path.file_name().and_then(|name| name.to_str());
         let (folder, name) = path.parent().zip(name).ok_or_else(|| Failure::NotUnicode(file.clone()))?;
-        Ok(drivers::split::split(&Storage::folder(folder), name, &output, connector, &progress).await?)
+        Ok(runtime::split::split(&Storage::folder(folder), name, &output, connector, &progress).await?)
     };
     let result = stop.run_until_cancelled(work).await;
     progress.clear();

@@ -8,7 +8,7 @@ use axum::response::{IntoResponse, Response};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::job::drivers::queue::TaskMessage;
+use crate::runtime::TaskMessage;
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]

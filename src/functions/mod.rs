@@ -31,7 +31,7 @@ use tower_http::trace::TraceLayer;
 
 pub use self::budget::Budget;
 pub use self::package::package;
-use crate::job::Job;
+use crate::runtime::Job;
 use crate::storage::Location;
 use crate::telemetry::Metrics;
 

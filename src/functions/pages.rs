@@ -13,9 +13,10 @@ use indicatif::HumanCount;
 use super::Handler;
 use super::envelope::ErrorReply;
 use crate::cursor::{ReadCursor, document};
-use crate::job::inspect::diff::{self, Diff};
-use crate::job::inspect::status::{self, Status};
-use crate::job::{HistoryEntry, Verdict};
+use crate::inspect::diff::{self, Diff};
+use crate::inspect::status::{self, Status};
+use crate::release::HistoryEntry;
+use crate::runtime::Verdict;
 
 /// The page needs nothing but its own style, so nothing else is allowed to load or run.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; img-src data:";

@@ -10,8 +10,7 @@ use tracing::Instrument;
 use super::envelope::{ErrorReply, Invocation, Reply};
 use super::event::{Hint, hint};
 use super::{Budget, Handler};
-use crate::job;
-use crate::job::drivers::queue::{self, TaskMessage, Trigger};
+use crate::runtime::{self, TaskMessage, Trigger, queue};
 
 type Replied = Result<Reply, ErrorReply>;
 
@@ -51,7 +50,7 @@ impl Handler {
         result.map(Reply).map_err(ErrorReply::new)
     }
 
-    async fn invoke(self: Arc<Self>, trigger: Trigger, budget: Budget) -> job::Result<Vec<TaskMessage>> {
+    async fn invoke(self: Arc<Self>, trigger: Trigger, budget: Budget) -> runtime::Result<Vec<TaskMessage>> {
         let stop = self.shutdown.child_token();
         let result = tokio::select! {
             result = queue::handle(&self.job, trigger, &stop) => result,

@@ -1,6 +1,7 @@
 //! The defaults in which NuGet's set-up differs from any other. Nothing else asks which of the two is in use.
 
-use crate::reports::{Duplicates, NameTemplate, ORIGINAL_KEY};
+use crate::json::ORIGINAL_KEY;
+use crate::mapping::{Duplicates, NameTemplate};
 
 pub struct Defaults {
     pub max_rejected_percent: f64,

@@ -4,7 +4,7 @@ use serde_json::{Map, Value};
 
 use super::names::suggestion;
 use super::{Error, Result, Values, members};
-use crate::reports::{Endpoint, Field, List, NameTemplate, SortMember, sources_of};
+use crate::mapping::{Endpoint, Field, List, NameTemplate, SortMember, sources_of};
 
 const KEYS: [&str; 6] = ["Name", "Fields", "List", "SortBy", "Limit", "PageSize"];
 

@@ -8,7 +8,7 @@ use url::{Position, Url};
 use super::account::{read_account, read_identity};
 use super::mistyped::{URL_FORM, expect_local_path};
 use super::{Error, Result, Values};
-use crate::reports::Rules;
+use crate::mapping::Rules;
 use crate::source::may_name_a_file;
 use crate::storage::{Account, BlobFolder, Credential, Location, STATE_FOLDER, is_loopback, is_url};
 

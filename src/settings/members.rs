@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::value::RawValue;
 
 use super::{Error, Result, Values};
-use crate::reports::{Field, JsonTypes, Requirement, Selection, members_of};
+use crate::json::{JsonTypes, members_of};
+use crate::mapping::{Field, Requirement, Selection};
 
 pub fn read(values: &Values) -> Result<Selection> {
     let conditions: BTreeMap<String, Box<RawValue>> = values.json("Where")?.unwrap_or_default();

@@ -29,7 +29,7 @@ pub use source::SourceSettings;
 pub use values::Values;
 
 use self::defaults::Defaults;
-use crate::reports::Rules;
+use crate::mapping::Rules;
 use crate::storage::{Access, Location};
 use crate::telemetry::Insights;
 

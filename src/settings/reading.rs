@@ -3,7 +3,7 @@
 use encoding_rs::Encoding;
 
 use super::{Error, Result, Values};
-use crate::reports::Types;
+use crate::mapping::Types;
 use crate::source::Dialect;
 
 pub fn types(values: &Values) -> Result<Types> {

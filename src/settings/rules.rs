@@ -2,7 +2,8 @@
 
 use super::defaults::Defaults;
 use super::{Error, Result, SWITCH, Values, endpoints, members, reading};
-use crate::reports::{Duplicates, Endpoint, KeyCase, ORIGINAL_KEY, PAGE_MARK, Rules, Selection, check_name};
+use crate::json::ORIGINAL_KEY;
+use crate::mapping::{Duplicates, Endpoint, KeyCase, PAGE_MARK, Rules, Selection, check_name};
 use crate::storage::Location;
 
 const MAX_LINE_BYTES: usize = 64 << 20;

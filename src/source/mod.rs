@@ -18,8 +18,6 @@ mod tests;
 
 pub use self::discover::logged::Logged;
 pub use self::discover::survey::{NotReady, Obstacle, Signal, Survey};
-pub use self::formats::bare_numbers::bare_number_hint;
-pub use self::formats::compact::compact_json;
 pub use self::formats::corruption::Corruption;
 pub use self::formats::format::{Format, may_name_a_file};
 pub use self::formats::lines::Lines;

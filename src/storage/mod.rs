@@ -12,6 +12,10 @@ mod folder;
 mod handle;
 mod location;
 mod memory;
+#[cfg(feature = "cli")]
+pub(crate) mod paced;
+#[cfg(feature = "cli")]
+mod refused;
 pub(crate) mod retry;
 #[cfg(test)]
 mod tests;
@@ -20,6 +24,11 @@ mod transfer;
 pub use error::{Error, Kind};
 pub use handle::Storage;
 
+pub(crate) use self::paced::fence::Fence;
+pub(crate) use self::paced::limiter::Answer;
+pub(crate) use self::paced::limiter::Limiter;
+pub(crate) use self::paced::limiter::Permit;
+pub(crate) use self::refused::RefusedBlobs;
 pub(crate) use account::{Account, Credential, Identity, Secret, is_loopback, is_url};
 pub(crate) use azure::{Access, Connector};
 pub(crate) use backend::{

@@ -3,9 +3,9 @@
 use bytes::{Buf, Bytes};
 use serde::de::IgnoredAny;
 
-use super::bare_numbers::bare_number_hint;
 use super::corruption::Corruption;
 use super::reading::Row;
+use crate::json::bare_number_hint;
 
 /// What may come next, between rows.
 #[derive(Clone, Copy, PartialEq)]

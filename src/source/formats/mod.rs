@@ -3,9 +3,7 @@
 //! `format` tells the format from the part's name, and `rows` opens the reader for it. Text goes through `decompress` and
 //! `decode`, and then to `lines`, `documents` or `csv`. `parquet` fetches the ranges that it needs.
 
-pub mod bare_numbers;
 pub mod codec;
-pub mod compact;
 pub mod corruption;
 pub mod csv;
 pub mod decode;

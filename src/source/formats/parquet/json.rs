@@ -11,7 +11,7 @@ use uuid::Uuid;
 
 use super::form::{Column, Form, Holds, Origin};
 use super::time;
-use crate::source::formats::compact::compact_json;
+use crate::json::compact_json;
 use crate::source::formats::corruption::Corruption;
 use crate::source::formats::reading::{Reading, Row};
 

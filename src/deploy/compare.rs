@@ -1,0 +1,215 @@
+//! Compares a listing of the destination with an index, and with the names that the job owns.
+//!
+//! The guards, the plan, the dry runs, `split` and `verify` all ask it.
+
+use std::collections::HashMap;
+
+use chrono::TimeDelta;
+use futures::{TryStreamExt, stream};
+
+use super::destination::Destination;
+use super::ledger::{self, Leftover};
+use super::listing::{Compared, Witness};
+use super::scope::Scope;
+use super::state::Ledger;
+use crate::mapping::Rules;
+use crate::release::{Generation, Impact};
+use crate::runtime::Result;
+use crate::snapshot::{Index, NameHash, RowSet};
+use crate::storage::{Blob, Time};
+use crate::work::{Claim, WorkArea, stored_list};
+
+/// A listing may have lain idle after a failure, while someone changed the destination.
+const OLDEST_LISTING: TimeDelta = TimeDelta::minutes(15);
+
+/// What a file in the destination that the template could name turns out to be.
+#[derive(Clone, Copy, PartialEq)]
+pub enum FileState {
+    Unchanged,
+    OtherHeaders,
+    OtherBody,
+    /// A report of the job's that no row gives any more, with the last epoch that had it. An adopted one has none.
+    Stale(Option<u64>),
+    /// It only fits the template.
+    Others,
+}
+
+pub struct Comparer<'a> {
+    index: &'a Index,
+    rules: &'a Rules,
+    pub scope: Scope,
+    adopts: bool,
+    /// The rows whose names the job owns.
+    owned: RowSet,
+    /// Its other names in the scope, each with the last epoch that had it.
+    leftovers: HashMap<NameHash, u64>,
+    /// That epoch for each of its names that an earlier template gave, and that no listing shows.
+    pub unlisted: Vec<u64>,
+    left_behind_before: u64,
+    pub owned_documents: Vec<&'a str>,
+    /// A report of this time or older counts as different, since an abandoned write may still replace it.
+    pub distrust_until: Option<Time>,
+    pub unchanged: RowSet,
+    pub different: RowSet,
+    pub impact: Impact,
+}
+
+impl<'a> Comparer<'a> {
+    /// With no record of the job's files. `index` must match names as the destination does.
+    pub fn new(index: &'a Index, rules: &'a Rules) -> Self {
+        Self {
+            index,
+            rules,
+            scope: Scope::new(rules, index.letter_case()),
+            adopts: false,
+            owned: RowSet::default(),
+            leftovers: HashMap::new(),
+            unlisted: Vec::new(),
+            left_behind_before: 0,
+            owned_documents: Vec::new(),
+            distrust_until: None,
+            unchanged: RowSet::default(),
+            different: RowSet::default(),
+            impact: Impact::default(),
+        }
+    }
+
+    /// For `generation`, whose index this is, in the destination that `ledger` may be the record of.
+    pub async fn of(work: &WorkArea, ledger: &Ledger, generation: &'a Generation, index: &'a Index) -> Result<Self> {
+        let (adopts, left_behind_before) = (generation.recipe.adopt, ledger.left_behind_before);
+        let mut comparer = Self { adopts, left_behind_before, ..Self::new(index, &generation.recipe.rules) };
+        let Some(latest) = ledger.latest_in(&generation.recipe.destination) else { return Ok(comparer) };
+        let mut leftovers = ledger::read(work, &ledger.leftovers, |_| true);
+        while let Some(Leftover(name, epoch)) = leftovers.try_next().await? {
+            comparer.own(&name, epoch);
+        }
+        let mut deleted = ledger::read(work, &ledger.deleted, |_| true);
+        while let Some(Leftover(name, _)) = deleted.try_next().await? {
+            comparer.own_if_written(&name);
+        }
+        if latest.generation.id == generation.id {
+            (comparer.owned, comparer.owned_documents) = (index.winners(), comparer.rules.documents().collect());
+        } else {
+            ledger::each_name(work, &latest.generation, |name| comparer.own(name, latest.epoch)).await?;
+        }
+        Ok(comparer)
+    }
+
+    /// False if the generation writes no file of this name.
+    fn own_if_written(&mut self, name: &str) -> bool {
+        let (case, report) = (self.index.letter_case(), self.index.find(name));
+        let document = self.rules.documents().find(|it| case.hash_of(it) == case.hash_of(name));
+        self.owned.extend(report.map(|it| it.row));
+        self.owned_documents.extend(document);
+        report.is_some() || document.is_some()
+    }
+
+    fn own(&mut self, name: &str, epoch: u64) {
+        if self.own_if_written(name) {
+            return;
+        }
+        if self.scope.holds(name) {
+            self.leftovers.insert(self.index.letter_case().hash_of(name), epoch);
+        } else {
+            self.unlisted.push(epoch);
+            self.count_stale(name, Some(epoch));
+        }
+    }
+
+    pub fn owns_every_name(&self) -> bool {
+        self.owned.len() == self.index.reports().len() as u64
+    }
+
+    fn see(&mut self, file: &Blob) -> FileState {
+        let Some(report) = self.index.find(&file.name) else {
+            let epoch = self.leftovers.get(&self.index.letter_case().hash_of(&file.name)).copied();
+            if epoch.is_none() && !self.adopts {
+                self.impact.others.add(&file.name);
+                return FileState::Others;
+            }
+            self.count_stale(&file.name, epoch);
+            return FileState::Stale(epoch);
+        };
+        let has_its_body = file.md5 == Some(report.md5);
+        if self.adopts || self.owned.contains(report.row) {
+            self.impact.own += 1;
+        } else if !has_its_body {
+            self.impact.add_in_the_way(&file.name, &file.version.etag);
+        }
+        let state = if !self.rules.give_the_headers_of(file) {
+            FileState::OtherHeaders
+        } else if !has_its_body || Some(file.version.modified) <= self.distrust_until {
+            FileState::OtherBody
+        } else {
+            FileState::Unchanged
+        };
+        (if state == FileState::Unchanged { &mut self.unchanged } else { &mut self.different }).insert(report.row);
+        state
+    }
+
+    fn count_stale(&mut self, name: &str, epoch: Option<u64>) {
+        self.impact.own += 1;
+        self.impact.stale.add(name);
+        if epoch.is_some_and(|epoch| epoch < self.left_behind_before) {
+            self.impact.left_behind.add(name);
+        }
+    }
+
+    /// Sees the whole destination as it is now.
+    pub async fn survey(&mut self, destination: &Destination, mut visit: impl FnMut(Blob, FileState)) -> Result<()> {
+        let mut pages = std::pin::pin!(destination.pages(&self.scope, true, None));
+        while let Some(page) = pages.try_next().await? {
+            for file in page.blobs {
+                let state = self.see(&file);
+                visit(file, state);
+            }
+        }
+        Ok(())
+    }
+
+    /// The same under a claim, which saves how far it has come. `None` if it was halted.
+    pub async fn compare(
+        &mut self,
+        work: &WorkArea,
+        destination: &Destination,
+        wanted: ListingPurpose<'_>,
+        claim: &Claim<'_>,
+    ) -> Result<Option<Compared>> {
+        let is_good = |it: &Compared| it.number == wanted.number && claim.now() - it.updated < OLDEST_LISTING;
+        let resumed = claim.checkpoint.compared.lock().clone().filter(is_good);
+        let (number, began, distrust_until) = (wanted.number, claim.now(), self.distrust_until);
+        let impact = self.impact.clone();
+        let mut so_far = resumed.unwrap_or(Compared { number, began, distrust_until, impact, ..Compared::default() });
+        (self.unchanged, self.impact) = (so_far.unchanged.clone(), so_far.impact.clone());
+        let mut pages = std::pin::pin!(destination.pages(&self.scope, wanted.with_hashes, so_far.next.take()));
+        while let Some(page) = pages.try_next().await? {
+            let mut stale = Vec::new();
+            for file in page.blobs {
+                match self.see(&file) {
+                    FileState::Stale(epoch) if (wanted.deletes)(epoch) => stale.push(Ok(file.name)),
+                    FileState::Unchanged if so_far.witness.is_none() => {
+                        so_far.witness = Some(Witness { name: file.name, etag: file.version.etag });
+                    }
+                    _ => {}
+                }
+            }
+            (so_far.unchanged, so_far.impact) = (self.unchanged.clone(), self.impact.clone());
+            so_far.stale = stored_list::append(work, claim.task.epoch, so_far.stale, stream::iter(stale)).await?;
+            (so_far.next, so_far.updated) = (page.next, claim.now());
+            *claim.checkpoint.compared.lock() = so_far.next.is_some().then(|| so_far.clone());
+            if claim.halt.is_cancelled() {
+                return Ok(None);
+            }
+        }
+        Ok(Some(so_far))
+    }
+}
+
+/// What a listing is for.
+pub struct ListingPurpose<'a> {
+    /// One with another number is not carried on.
+    pub number: usize,
+    pub with_hashes: bool,
+    /// Which stale reports are to be deleted, by the last epoch that had them.
+    pub deletes: &'a (dyn Fn(Option<u64>) -> bool + Sync),
+}

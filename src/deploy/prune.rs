@@ -1,0 +1,48 @@
+//! Deletes a list of reports, at the pace of any writes.
+
+use std::collections::HashSet;
+
+use futures::{Stream, StreamExt, TryStreamExt};
+use parking_lot::Mutex;
+
+use super::destination::Destination;
+use crate::runtime::Result;
+use crate::snapshot::RowSet;
+use crate::storage::RefusedBlobs;
+use crate::work::Claim;
+
+/// The files that could not be deleted.
+#[derive(Default)]
+pub struct Survivors {
+    pub names: HashSet<String>,
+    pub refused: RefusedBlobs,
+}
+
+/// Leaves out the names whose numbers are in `done`, and adds to that. It ends early if the claim is halted.
+pub async fn delete(
+    destination: &Destination,
+    names: impl Stream<Item = Result<String>> + Send,
+    done: &Mutex<RowSet>,
+    claim: &Claim<'_>,
+) -> Result<Survivors> {
+    let (deleted_before, survivors) = (&done.lock().clone(), Mutex::new(Survivors::default()));
+    let numbered = names.enumerate().map(|(number, name)| name.map(|name| (number as u32, name)));
+    let left = numbered.try_filter(|(number, _)| std::future::ready(!deleted_before.contains(*number)));
+    let admitted = left.and_then(|(number, name)| async move { Ok((number, name, destination.admit(0).await)) });
+    let delete = |(number, name, admission): (u32, String, _)| {
+        let survivors = &survivors;
+        async move {
+            match destination.delete(&name, admission, &claim.fence).await {
+                Ok(()) => _ = done.lock().insert(number),
+                Err(error) => {
+                    let mut survivors = survivors.lock();
+                    survivors.refused.absorb(error)?;
+                    survivors.names.insert(name);
+                }
+            }
+            Result::<_>::Ok(())
+        }
+    };
+    admitted.take_until(claim.halt.cancelled()).try_for_each_concurrent(None, delete).await?;
+    Ok(survivors.into_inner())
+}

@@ -1,0 +1,140 @@
+//! From one row to all that it gives: `Types`, then `Where`, then a name and a body for each endpoint.
+
+use std::borrow::Cow;
+
+use super::fields::{Field, Picker};
+use super::member_usage::Lookout;
+use super::naming::{Defect, Namer, read_row};
+use super::profile::Profiler;
+use super::requirement::Matcher;
+use super::rules::Rules;
+use super::types::Converter;
+use super::{lists, sort_key};
+use crate::json::{Member, Opaque, Paths, members_within};
+
+/// `each` copies a row for each of its names, and all copies are held at once.
+const MOST_COPIED_BYTES: usize = 256 << 20;
+
+pub struct Mapper<'a> {
+    rules: &'a Rules,
+    converter: Converter<'a>,
+    matchers: Vec<Matcher<'a>>,
+    exclude: Paths,
+    fields: Option<Picker>,
+    endpoints: Vec<(Namer<'a>, Option<Picker>)>,
+    pub lookout: Lookout<'a>,
+    pub profiler: Option<Profiler<'a>>,
+    /// The members that some endpoint has, unless one has them all.
+    profiled: Option<Picker>,
+}
+
+/// What became of a line that was not rejected.
+#[derive(Debug, PartialEq)]
+pub enum Mapped {
+    Blank,
+    Filtered,
+    Accepted,
+}
+
+pub struct Rejected {
+    pub defect: Defect,
+    /// The one whose name says best which row it is.
+    endpoint: usize,
+}
+
+impl From<Defect> for Rejected {
+    fn from(defect: Defect) -> Self {
+        Self { defect, endpoint: 0 }
+    }
+}
+
+impl From<Opaque> for Rejected {
+    fn from(opaque: Opaque) -> Self {
+        Defect::Opaque(opaque).into()
+    }
+}
+
+impl<'a> Mapper<'a> {
+    pub fn new(rules: &'a Rules) -> Self {
+        let sources =
+            rules.endpoints.iter().flat_map(|it| &it.fields).map(|it| Field { name: it.source.clone(), ..it.clone() });
+        let all_choose = rules.endpoints.iter().all(|it| !it.fields.is_empty());
+        Self {
+            profiler: rules.need_a_profile().then(|| Profiler::new(&rules.unguarded)),
+            profiled: Picker::new(&Vec::from_iter(sources)).filter(|_| all_choose),
+            rules,
+            converter: Converter::new(&rules.types, |member| rules.may_publish_whole(member)),
+            matchers: rules.selection.requirements.iter().map(Matcher::new).collect(),
+            exclude: Paths::new(rules.selection.exclude.iter().map(String::as_str)),
+            fields: Picker::new(&rules.selection.fields),
+            endpoints: rules.endpoints.iter().map(|it| (Namer::new(rules, it), Picker::new(&it.fields))).collect(),
+            lookout: Lookout::new(rules),
+        }
+    }
+
+    /// Calls `give` with the endpoint's number, a name, and a body or a list's item. A rejected row gives nothing.
+    pub fn map(&mut self, line: &[u8], mut give: impl FnMut(usize, &str, &[u8])) -> Result<Mapped, Rejected> {
+        let line = self.converter.convert(line).map_err(Defect::WrongType)?;
+        if line.len() > self.rules.max_line_bytes {
+            return Err(Defect::TooLong(self.rules.max_line_bytes).into());
+        }
+        let Some(row) = read_row(&line)? else { return Ok(Mapped::Blank) };
+        self.lookout.see(&row, &self.matchers);
+        for matcher in &self.matchers {
+            if !matcher.is_met_by(&row)? {
+                return Ok(Mapped::Filtered);
+            }
+        }
+        let public = self.public_part_of(&row)?;
+        let is_picked_from = self.endpoints.iter().any(|(_, fields)| fields.is_some());
+        let public_members = public.as_deref().filter(|_| is_picked_from).map(reread).transpose()?;
+        let (public, public_members) = (public.as_deref().unwrap_or(&line), public_members.as_ref().unwrap_or(&row));
+
+        let mut outputs = Vec::with_capacity(self.endpoints.len());
+        for (endpoint, (namer, fields)) in self.endpoints.iter().enumerate() {
+            let names = namer.names(&row).map_err(|defect| Rejected { defect, endpoint })?;
+            if names.is_empty() {
+                continue;
+            }
+            let mut body =
+                fields.as_ref().map(|it| it.pick(public_members)).transpose()?.map_or(public.into(), Cow::from);
+            if let Some(list) = self.rules.endpoints[endpoint].list.as_ref().filter(|it| !it.sort_by.is_empty()) {
+                body = lists::item_of(&sort_key::of(&row, &list.sort_by)?, &body).into();
+            }
+            if names.len().saturating_sub(1).saturating_mul(body.len()) > MOST_COPIED_BYTES {
+                return Err(Rejected { defect: Defect::TooManyNames, endpoint });
+            }
+            outputs.push((endpoint, names, body));
+        }
+        if let Some(profiler) = &mut self.profiler {
+            profiler.see(
+                self.profiled.as_ref().map(|it| it.pick(public_members)).transpose()?.as_deref().unwrap_or(public),
+            );
+        }
+        for (endpoint, names, body) in &outputs {
+            names.iter().for_each(|name| give(*endpoint, name, body));
+        }
+        Ok(Mapped::Accepted)
+    }
+
+    /// `None` if that is the whole row.
+    fn public_part_of(&self, row: &[Member]) -> Result<Option<Vec<u8>>, Opaque> {
+        match (self.exclude.remove(row)?, &self.fields) {
+            (rest, None) => Ok(rest),
+            (None, Some(fields)) => fields.pick(row).map(Some),
+            (Some(rest), Some(fields)) => fields.pick(&reread(&rest)?).map(Some),
+        }
+    }
+
+    /// A reason that helps to mend the row, and its key if it has one.
+    pub fn explain(&self, Rejected { defect, endpoint }: Rejected, line: &[u8]) -> (String, Option<String>) {
+        self.endpoints[endpoint].0.explain(defect, line)
+    }
+}
+
+fn reread(object: &[u8]) -> Result<Vec<Member<'_>>, Opaque> {
+    members_within(str::from_utf8(object).map_err(|_| Opaque)?)
+}
+
+#[cfg(test)]
+mod tests;

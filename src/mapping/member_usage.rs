@@ -1,0 +1,170 @@
+//! Whether the rows have the members that settings name. One that none has is most likely mistyped or renamed.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::requirement::Matcher;
+use super::rules::Rules;
+use super::selection::sources_of;
+use crate::json::{Found, JsonTypes, Member, Paths, find, members_of};
+use crate::text::{nearest, typos_between};
+
+/// Suggestions come from so many rows of each segment, and so many of their members.
+const SAMPLED_ROWS: usize = 100;
+const SAMPLED_MEMBERS: usize = 2_000;
+const SAMPLED_LEVELS: usize = 4;
+const LONGEST_SUGGESTION: usize = 200;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Setting {
+    Where,
+    Fields,
+    Exclude,
+    SortBy,
+    Types,
+    /// A list's `Name`.
+    Endpoints,
+}
+
+/// What some rows have of one member that a setting names.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sighting {
+    pub setting: Setting,
+    pub member: String,
+    pub is_seen: bool,
+    /// Of its values, for `Where` alone.
+    pub types: JsonTypes,
+    /// While it is not seen, the member that is most like it.
+    pub nearest: Option<String>,
+    /// The values that `Where` lists under `not`, and that some row has in another spelling.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub near_misses: BTreeSet<String>,
+}
+
+impl Sighting {
+    /// The nearest of these and of the present one.
+    fn suggest<'a>(&mut self, members: impl Iterator<Item = &'a String>) {
+        let last_name = |path: &str| path.rsplit('.').next().map(str::to_lowercase);
+        let distance = |other: &str| {
+            if last_name(other) == last_name(&self.member) { 1 } else { typos_between(other, &self.member) }
+        };
+        let known = members.map(|it| it.as_str()).chain(self.nearest.as_deref()).map(|it| (distance(it), it));
+        self.nearest = nearest(&self.member, known).filter(|_| !self.is_seen).map(str::to_owned);
+    }
+
+    /// Of all the rows, from those of each segment.
+    pub fn merge<'a>(segments: impl Iterator<Item = &'a Vec<Self>>) -> Vec<Self> {
+        let mut all = Vec::<Self>::new();
+        for sightings in segments {
+            all.extend(sightings.iter().skip(all.len()).cloned());
+            for (known, more) in all.iter_mut().zip(sightings) {
+                known.is_seen |= more.is_seen;
+                known.types |= more.types;
+                known.near_misses.extend(more.near_misses.iter().cloned());
+                known.suggest(more.nearest.iter());
+            }
+        }
+        all
+    }
+}
+
+impl Rules {
+    /// By their paths in the source.
+    pub fn named_members(&self) -> BTreeSet<(Setting, String)> {
+        let (selection, mut named) = (&self.selection, BTreeSet::new());
+        named.extend(selection.requirements.iter().map(|it| (Setting::Where, it.member.clone())));
+        named.extend(selection.fields.iter().map(|it| (Setting::Fields, it.source.clone())));
+        named.extend(selection.exclude.iter().map(|it| (Setting::Exclude, it.clone())));
+        named.extend(self.types.members.keys().map(|it| (Setting::Types, it.clone())));
+        for endpoint in &self.endpoints {
+            let fields = endpoint.fields.iter().flat_map(|it| sources_of(&it.source, &selection.fields));
+            named.extend(fields.map(|it| (Setting::Fields, it)));
+            named
+                .extend(endpoint.list.iter().flat_map(|it| &it.sort_by).map(|it| (Setting::SortBy, it.member.clone())));
+            let in_name = self.name_members(endpoint).into_iter().filter(|_| endpoint.may_leave_rows_out());
+            named.extend(in_name.map(|it| (Setting::Endpoints, it)));
+        }
+        named
+    }
+}
+
+pub struct Lookout<'a> {
+    rules: &'a Rules,
+    sightings: Vec<Sighting>,
+    /// The members of all sightings, in their order.
+    paths: Paths,
+    rows: usize,
+    members: BTreeSet<String>,
+}
+
+impl Setting {
+    /// Whether it takes every member that fits its name, and not only the closest.
+    fn matches_loosely(self) -> bool {
+        matches!(self, Self::Exclude | Self::Types)
+    }
+}
+
+impl<'a> Lookout<'a> {
+    pub fn new(rules: &'a Rules) -> Self {
+        let unseen = |(setting, member)| Sighting {
+            setting,
+            member,
+            is_seen: false,
+            types: JsonTypes::default(),
+            nearest: None,
+            near_misses: BTreeSet::new(),
+        };
+        let sightings = Vec::from_iter(rules.named_members().into_iter().map(unseen));
+        let paths = Paths::new(sightings.iter().map(|it| &*it.member));
+        Self { rules, sightings, paths, rows: 0, members: BTreeSet::new() }
+    }
+
+    /// `matchers` are those of `Where`.
+    pub fn see(&mut self, row: &[Member], matchers: &[Matcher]) {
+        let Self { sightings, paths, .. } = self;
+        if sightings.iter().any(|it| !it.is_seen && it.setting.matches_loosely()) {
+            paths.each_match(row, 0, &mut |at| sightings[at].is_seen |= sightings[at].setting.matches_loosely());
+        }
+        for sighting in sightings.iter_mut().filter(|it| !it.setting.matches_loosely()) {
+            if sighting.setting == Setting::Where {
+                let found = find(row, &sighting.member).unwrap_or(Found::Nothing);
+                sighting.is_seen |= found != Found::Nothing;
+                let matcher = matchers.iter().find(|it| it.requirement.member == sighting.member);
+                for item in found.items().unwrap_or_default() {
+                    sighting.types |= JsonTypes::of(item);
+                    sighting.near_misses.extend(matcher.and_then(|it| it.near_miss(item)).map(str::to_owned));
+                }
+            } else if !sighting.is_seen {
+                sighting.is_seen = find(row, &sighting.member).is_ok_and(|found| found != Found::Nothing);
+            }
+        }
+        self.rows += 1;
+        if self.rows <= SAMPLED_ROWS && self.sightings.iter().any(|it| !it.is_seen) {
+            self.sample("", row, 1);
+        }
+    }
+
+    fn sample(&mut self, outer: &str, members: &[Member], level: usize) {
+        for (name, json) in members.iter().filter(|(name, _)| name.len() <= LONGEST_SUGGESTION) {
+            if self.members.len() >= SAMPLED_MEMBERS {
+                return;
+            }
+            let path = format!("{outer}{name}");
+            // The names within an excluded member may be its data, as in a map.
+            if level < SAMPLED_LEVELS && !self.rules.excludes(&path) {
+                let objects = Found::One(json).items().unwrap_or_default().into_iter().filter_map(members_of);
+                objects.take(SAMPLED_ROWS).for_each(|inner| self.sample(&format!("{path}."), &inner, level + 1));
+            }
+            self.members.insert(path);
+        }
+    }
+
+    /// Of the rows since the last call. Where there were none, nothing can be said.
+    pub fn take(&mut self) -> Vec<Sighting> {
+        let Self { sightings, rows, members, .. } = std::mem::replace(self, Self::new(self.rules));
+        let mut sightings = Vec::from_iter(sightings.into_iter().filter(|_| rows > 0));
+        sightings.iter_mut().filter(|it| !it.is_seen).for_each(|it| it.suggest(members.iter()));
+        sightings
+    }
+}

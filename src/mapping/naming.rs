@@ -1,0 +1,439 @@
+//! The names that a row gives one endpoint, or why it gives none.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use serde_json::error::Category;
+use serde_json::value::RawValue;
+
+use super::endpoint::Endpoint;
+use super::rules::{KeyCase, Rules};
+use super::template::{Filter, ID, NameTemplate, PAGE, PAGE_MARK, Placeholder};
+use crate::json::{
+    Decimal, Found, Member, NotText, Opaque, bare_number_hint, find, is_spelled_as, members_up_to_error, text_of,
+};
+use crate::storage::{STATE_FOLDER, is_file_name};
+use crate::text::shortened;
+
+/// For one row and one endpoint.
+const MAX_NAMES: usize = 10_000;
+/// No list has so many pages, so the name of each fits if this one does.
+const LAST_PAGE: &str = "9999999999";
+const MAX_ID_CHARS: usize = 128;
+const MAX_BLOB_NAME_CHARS: usize = 1_024;
+const MAX_BLOB_NAME_SEGMENTS: usize = 254;
+
+/// Why a line gives no report.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Defect {
+    #[error("longer than MaxLineBytes ({0})")]
+    TooLong(usize),
+    #[error("not valid UTF-8 at byte {0}")]
+    NotUtf8(usize),
+    #[error("not a JSON object")]
+    NotAnObject,
+    #[error("the JSON is cut short")]
+    CutShort,
+    #[error("not valid JSON at byte {0}")]
+    Syntax(usize),
+    #[error("no top-level {0}")]
+    NoMember(String),
+    #[error("{member} {flaw}")]
+    Value { member: String, flaw: ValueFlaw },
+    #[error("its name {0}")]
+    Name(NameFlaw),
+    #[error("{0}")]
+    Unreadable(String),
+    #[error("{0}")]
+    WrongType(String),
+    #[error("{0}")]
+    Opaque(Opaque),
+    #[error("`each` gives it too many names: at most {MAX_NAMES}, with 256 MiB of bodies in all")]
+    TooManyNames,
+}
+
+impl Defect {
+    /// Whether the line could be read, and only lacks a name.
+    pub fn is_of_an_object(&self) -> bool {
+        match self {
+            Self::NoMember(_)
+            | Self::Value { .. }
+            | Self::Name(_)
+            | Self::WrongType(_)
+            | Self::Opaque(_)
+            | Self::TooManyNames => true,
+            Self::Unreadable(_)
+            | Self::TooLong(_)
+            | Self::NotUtf8(_)
+            | Self::NotAnObject
+            | Self::CutShort
+            | Self::Syntax(_) => false,
+        }
+    }
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum ValueFlaw {
+    #[error("is neither a string nor a number")]
+    OtherType,
+    #[error("holds half a surrogate pair")]
+    HalfSurrogatePair,
+    #[error("is blank")]
+    Blank,
+    #[error("is longer than {MAX_ID_CHARS} characters")]
+    TooLong,
+    #[error("holds a slash, which only the filter `path` lets through")]
+    Slash,
+}
+
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum NameFlaw {
+    #[error("holds a backslash or a control character")]
+    OddCharacter,
+    #[error("has an empty, `.` or `..` segment")]
+    OddSegment,
+    #[error("is longer or deeper than a blob's may be")]
+    TooLong,
+    #[error("is one that a local folder cannot hold, or keeps for itself")]
+    NotForAFolder,
+    #[error("has a segment that ends in a dot, or a character that blob storage refuses")]
+    NotForABlob,
+    #[error("is that of the Manifest or of OpenApi")]
+    Document,
+}
+
+/// The members of a line, or `None` if it is blank.
+pub fn read_row(line: &[u8]) -> Result<Option<Vec<Member<'_>>>, Defect> {
+    let line = str::from_utf8(line).map_err(|error| Defect::NotUtf8(error.valid_up_to() + 1))?;
+    if line.trim_start().is_empty() {
+        return Ok(None);
+    }
+    let (members, outcome) = members_up_to_error(line);
+    outcome.map(|()| Some(members)).map_err(|error| match error.classify() {
+        Category::Data => Defect::NotAnObject,
+        Category::Eof => Defect::CutShort,
+        Category::Syntax | Category::Io => Defect::Syntax(error.column()),
+    })
+}
+
+pub struct Namer<'a> {
+    rules: &'a Rules,
+    endpoint: &'a Endpoint,
+}
+
+impl<'a> Namer<'a> {
+    pub fn new(rules: &'a Rules, endpoint: &'a Endpoint) -> Self {
+        Self { rules, endpoint }
+    }
+
+    /// Each is distinct. That of a list with pages has [`PAGE_MARK`] for the page.
+    pub fn names(&self, row: &[Member]) -> Result<Vec<String>, Defect> {
+        let template = &self.endpoint.name;
+        let mut names = vec![String::with_capacity(96) + template.prefix()];
+        for (placeholder, text) in &template.placeholders {
+            match &self.values(placeholder, row)?[..] {
+                [value] => names.iter_mut().for_each(|name| name.extend([&**value, text])),
+                values if values.len() * names.len() > MAX_NAMES => return Err(Defect::TooManyNames),
+                values => {
+                    names = names
+                        .iter()
+                        .flat_map(|name| values.iter().map(move |value| format!("{name}{value}{text}")))
+                        .collect()
+                }
+            }
+        }
+        names.sort_unstable();
+        names.dedup();
+        for name in &names {
+            let last_page = template.has_page().then(|| name.replace(PAGE_MARK, LAST_PAGE));
+            check_name(last_page.as_ref().unwrap_or(name), self.rules).map_err(Defect::Name)?;
+        }
+        Ok(names)
+    }
+
+    /// What may stand for one placeholder, with its filters applied.
+    fn values<'r>(&self, placeholder: &Placeholder, row: &[Member<'r>]) -> Result<Vec<Cow<'r, str>>, Defect> {
+        if placeholder.member == PAGE {
+            return Ok(vec![PAGE_MARK.into()]);
+        }
+        let (member, may_lack) = (self.rules.member_of(placeholder), self.endpoint.may_leave_rows_out());
+        let blame = |flaw| Defect::Value { member: member.into(), flaw };
+        // Of repeated members the last counts, but an object or array in the place of a value spoils the row.
+        let is_spoiled = || row.iter().any(|(name, json)| json.starts_with(['{', '[']) && is_spelled_as(name, member));
+        let items = match find(row, member).map_err(Defect::Opaque)? {
+            Found::Nothing if may_lack => Vec::new(),
+            Found::Nothing => return Err(Defect::NoMember(member.into())),
+            found if placeholder.filters.first() == Some(&Filter::Each) => found.items().map_err(Defect::Opaque)?,
+            Found::One(json) if !is_spoiled() => vec![json],
+            Found::One(_) | Found::Many(_) => return Err(blame(ValueFlaw::OtherType)),
+        };
+        let mut values = Vec::with_capacity(items.len());
+        for json in items.into_iter().filter(|json| !(may_lack && *json == "null")) {
+            let text = match text_of(json) {
+                Ok(text) if json.starts_with('"') || self.rules.numbers_as_spelled => text,
+                Ok(number) => Decimal::parse(&number).plain().ok_or(Defect::Name(NameFlaw::TooLong))?.into(),
+                Err(NotText::OtherType) => return Err(blame(ValueFlaw::OtherType)),
+                Err(NotText::HalfSurrogatePair) => return Err(blame(ValueFlaw::HalfSurrogatePair)),
+            };
+            match self.rules.filtered(placeholder, text) {
+                Ok(value) if value.contains(PAGE_MARK) => return Err(Defect::Name(NameFlaw::OddCharacter)),
+                Err(ValueFlaw::Blank) if may_lack => {}
+                value => values.push(value.map_err(blame)?),
+            }
+        }
+        if values.is_empty() && !may_lack { Err(blame(ValueFlaw::Blank)) } else { Ok(values) }
+    }
+
+    /// The name that a row with this key would ask for, if one key is all that a name needs. It may be refused.
+    pub fn name_for_key(&self, key: &str) -> Option<String> {
+        let template = &self.endpoint.name;
+        let [(placeholder, text)] = &template.placeholders[..] else { return None };
+        let value = self.rules.filtered(placeholder, key.into()).ok().filter(|_| template.has_members())?;
+        Some([template.prefix(), &value, text].concat())
+    }
+
+    /// A reason that helps to mend the row, and its key if it has one. This reads the row again.
+    pub fn explain(&self, defect: Defect, line: &[u8]) -> (String, Option<String>) {
+        let line = str::from_utf8(line).unwrap_or_default();
+        let (row, first) = (members_up_to_error(line).0, self.rules.name_members(self.endpoint).into_iter().next());
+        let key = match first.map(|member| find(&row, &member)) {
+            Some(Ok(Found::One(json))) => text_of(json).ok().map(|key| shortened(&key)),
+            _ => None,
+        };
+        let members = || serde_json::from_str::<BTreeMap<String, &RawValue>>(line).unwrap_or_default();
+        let is_column_wise =
+            || !members().is_empty() && members().values().all(|json| json.get().starts_with("{\"0\":"));
+        let hint = match &defect {
+            Defect::Syntax(column) => bare_number_hint(line.as_bytes(), *column),
+            Defect::NoMember(_) | Defect::Value { .. } if is_column_wise() => {
+                Some("it holds whole columns, as pandas writes by default; write it with orient=\"records\"".into())
+            }
+            Defect::NoMember(_) => Some(members())
+                .filter(|it| !it.is_empty())
+                .map(|it| format!("it has {}", shortened(&Vec::from_iter(it.into_keys()).join(", ")))),
+            _ => None,
+        };
+        (hint.map_or_else(|| defect.to_string(), |hint| format!("{defect}: {hint}")), key)
+    }
+}
+
+impl Rules {
+    fn filtered<'v>(&self, placeholder: &Placeholder, value: Cow<'v, str>) -> Result<Cow<'v, str>, ValueFlaw> {
+        let is_id = placeholder.member == ID;
+        if value.trim_start().is_empty() {
+            return Err(ValueFlaw::Blank);
+        }
+        if is_id && value.len() > MAX_ID_CHARS && value.chars().count() > MAX_ID_CHARS {
+            return Err(ValueFlaw::TooLong);
+        }
+        let key_case = (is_id && self.key_case == KeyCase::Lower).then_some(&Filter::Lower);
+        let filters = key_case.into_iter().chain(&placeholder.filters);
+        let value = filters.fold(value, |value, filter| filter.apply(value, placeholder.is_path()));
+        if value.contains('/') && !placeholder.is_path() { Err(ValueFlaw::Slash) } else { Ok(value) }
+    }
+
+    /// Whether some row would give this name. Anything else in the destination is not ours to judge or delete.
+    pub fn could_give(&self, name: &str) -> bool {
+        self.endpoints.iter().any(|endpoint| self.fits(&endpoint.name, name))
+    }
+
+    pub fn fits(&self, template: &NameTemplate, name: &str) -> bool {
+        let Some(rest) = name.strip_prefix(template.prefix()) else { return false };
+        // Where each placeholder's value could start, as what is left of the name.
+        let mut rests = vec![rest];
+        for (placeholder, text) in &template.placeholders {
+            let is_value = |value: &str| match &*placeholder.member {
+                PAGE => !value.starts_with('0') && value.bytes().all(|byte| byte.is_ascii_digit()),
+                _ => self.filtered(placeholder, value.into()).is_ok_and(|filtered| filtered == value),
+            };
+            let splits = rests.iter().flat_map(|rest| (1..=rest.len()).filter_map(|end| rest.split_at_checked(end)));
+            rests = splits
+                .filter_map(|(value, rest)| rest.strip_prefix(text.as_str()).filter(|_| is_value(value)))
+                .collect();
+            rests.sort_unstable_by_key(|rest| rest.len());
+            rests.dedup();
+        }
+        rests.contains(&"") && check_name(name, self).is_ok()
+    }
+}
+
+/// Whether the destination would hold a file of this name, inside itself and under that very name.
+pub fn check_name(name: &str, rules: &Rules) -> Result<(), NameFlaw> {
+    let (path_chars, path_segments) = rules.path_length;
+    let (mut segments, mut has_odd_segment, mut has_unfit_segment) = (0, false, false);
+    for segment in name.split('/') {
+        segments += 1;
+        has_odd_segment |= matches!(segment, "" | "." | "..");
+        has_unfit_segment |= match rules.file_names {
+            true => !is_file_name(segment) || (segments == 1 && segment == STATE_FOLDER),
+            false => segment.ends_with('.'),
+        };
+    }
+    // Nearly all names are plain ASCII, and need not be decoded.
+    let is_plain_ascii = name.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~') & (byte != b'\\'));
+    let chars = if is_plain_ascii { name.len() } else { name.chars().count() };
+    if !is_plain_ascii && name.contains(|c: char| c == '\\' || c.is_control()) {
+        Err(NameFlaw::OddCharacter)
+    } else if has_odd_segment {
+        Err(NameFlaw::OddSegment)
+    } else if path_chars + chars > MAX_BLOB_NAME_CHARS || path_segments + segments > MAX_BLOB_NAME_SEGMENTS {
+        Err(NameFlaw::TooLong)
+    } else if rules.file_names && has_unfit_segment {
+        Err(NameFlaw::NotForAFolder)
+    } else if !rules.file_names && (has_unfit_segment || (!is_plain_ascii && name.contains(is_refused_in_blobs))) {
+        Err(NameFlaw::NotForABlob)
+    } else if rules.documents().any(|document| document == name) {
+        Err(NameFlaw::Document)
+    } else {
+        Ok(())
+    }
+}
+
+/// Private-use characters, specials and non-characters.
+fn is_refused_in_blobs(c: char) -> bool {
+    matches!(c, '\u{E000}'..='\u{F8FF}' | '\u{FDD0}'..='\u{FDEF}' | '\u{FFF0}'..='\u{FFFF}')
+        || u32::from(c) & 0xFFFE == 0xFFFE
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::{Component, Path};
+
+    use proptest::prelude::*;
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn rules(template: &str) -> Rules {
+        Rules::naming(template)
+    }
+
+    fn name_of_line(line: &str, rules: &Rules) -> Result<String, Defect> {
+        Ok(Namer::new(rules, &rules.endpoints[0]).names(&read_row(line.as_bytes())?.unwrap())?.remove(0))
+    }
+
+    fn name_of(row: &Value, rules: &Rules) -> Result<String, Defect> {
+        name_of_line(&row.to_string(), rules)
+    }
+
+    fn name(id: &str, rules: &Rules) -> Result<String, Defect> {
+        name_of(&json!({ "PackageId": id }), rules)
+    }
+
+    #[test]
+    fn ids_are_lowercased_and_otherwise_literal() {
+        assert_eq!(name(" C# %2F?", &Rules::default()).unwrap(), "recentpopularitydetail_ c# %2f?.json");
+        assert_eq!(name("Ab", &Rules { key_case: KeyCase::Preserve, ..rules("X/{id}") }).unwrap(), "X/Ab");
+    }
+
+    #[test]
+    fn filters_apply_from_left_to_right() {
+        let row = json!({ "name": "Ü_. b/C", "package": { "version": 1.5 } });
+        for (template, wanted) in [
+            ("{name|path}-{package.version}", "Ü_. b/C-1.5"),
+            ("{name|slug|first:3}", "ü-b"),
+            ("{name|slug}", "ü-b-c"),
+            ("{name|slug|path}", "ü-b/c"),
+            ("{name|first:3|slug}", "ü-"),
+            ("{name|lower|first:1}/{name|lower|path}", "ü/ü_. b/c"),
+        ] {
+            assert_eq!(name_of(&row, &rules(template)).unwrap(), wanted);
+        }
+    }
+
+    #[test]
+    fn a_number_is_in_plain_decimal_unless_the_rules_are_nugets() {
+        for (numbers_as_spelled, wanted) in [(false, "70-7.0"), (true, "7.0E1-7.0")] {
+            let rules = Rules { numbers_as_spelled, ..rules("{n}-{text}") };
+            assert_eq!(name_of_line(r#"{"n":7.0E1,"text":"7.0"}"#, &rules).unwrap(), wanted);
+        }
+    }
+
+    #[test]
+    fn white_space_alone_is_blank() {
+        assert_eq!(read_row(" \t\u{a0}".as_bytes()), Ok(None));
+    }
+
+    #[test]
+    fn each_defect_has_its_reason() {
+        let rules = Rules { manifest: Some("index".into()), ..rules("{k}") };
+        for (line, reason) in [
+            (r#"{"k":false}"#, "k is neither a string nor a number"),
+            (r#"{"k":[],"k":"a"}"#, "k is neither a string nor a number"),
+            (r#"{"k":"\udc00"}"#, "k holds half a surrogate pair"),
+            (r#"{"x":{"k":"a"}}"#, "no top-level k"),
+            (r#"[{"k":"a"}]"#, "not a JSON object"),
+            (r#"{"k":"a","x":["#, "the JSON is cut short"),
+            (r#"{"k":"a"},"#, "not valid JSON at byte 10"),
+            (r#"{"k":"a/b"}"#, "holds a slash"),
+            (r#"{"k":"Inc."}"#, "ends in a dot"),
+            (r#"{"k":"\ufffd"}"#, "blob storage refuses"),
+            (r#"{"k":"\ud83f\udfff"}"#, "blob storage refuses"),
+            (r#"{"k":"index"}"#, "Manifest"),
+        ] {
+            let said = name_of_line(line, &rules).unwrap_err().to_string();
+            assert!(said.contains(reason), "{line}: {said}");
+        }
+    }
+
+    #[test]
+    fn a_rejection_says_how_to_mend_the_row() {
+        let rules = rules("{k}");
+        let namer = Namer::new(&rules, &rules.endpoints[0]);
+        for (line, words, key) in [
+            (r#"{"k":"@a/b"}"#, "`path`", Some("@a/b")),
+            (r#"{"k":"a","x":NaN}"#, "a bare NaN", Some("a")),
+            (r#"{"x":[-Infinity],"k":"a"}"#, "a bare Infinity", None),
+            (r#"{"sku":1,"stock":2}"#, "it has sku, stock", None),
+            (r#"{"k":{"0":"a"},"n":{"0":1}}"#, "orient=\"records\"", None),
+        ] {
+            let said = namer.explain(name_of_line(line, &rules).unwrap_err(), line.as_bytes());
+            assert!(said.0.contains(words) && said.1.as_deref() == key, "{line}: {said:?}");
+        }
+    }
+
+    #[test]
+    fn length_counts_in_characters_and_for_a_folder_in_bytes_too() {
+        let (blobs, folder) = (rules("{id}"), Rules { file_names: true, ..rules("{id}") });
+        assert!(name(&"é".repeat(128), &blobs).is_ok());
+        assert!(name(&"e".repeat(129), &blobs).is_err());
+        assert!(name(&"é".repeat(127), &folder).is_ok());
+        assert!(name(&"é".repeat(128), &folder).is_err());
+
+        let deep = Rules { path_length: (24, 4), ..rules("{PackageId|path}") };
+        let fits = |text: String| name(&text, &deep).is_ok();
+        assert_eq!([1_000, 1_001].map(|length| fits("é".repeat(length))), [true, false]);
+        assert_eq!([249, 250].map(|folders| fits("a/".repeat(folders) + "a")), [true, false]);
+    }
+
+    #[test]
+    fn only_names_that_a_row_gives_are_ours() {
+        let rules = rules("p/{id}.json");
+        assert!(rules.could_give("p/a.json.json"));
+        for name in ["p/.json", "p/A.json", "p/old/a.json", "p/a.html", "a.json"] {
+            assert!(!rules.could_give(name), "{name}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::testing::seeded())]
+
+        #[test]
+        fn no_value_under_any_template_leaves_the_destination(
+            template in r"([./x]{0,2}\{[ab](\|(path|path|lower|slug|first:[12])){0,2}\}){1,3}[./x]{0,2}",
+            a in r"(\.|\.\.|/|/|\\|x|É|_state|\.report-fanout-|\x00){1,4}",
+            b in r"[./x]{1,2}",
+            file_names: bool,
+        ) {
+            let Ok(template) = NameTemplate::parse(&template) else { return Ok(()) };
+            let rules = Rules { file_names, ..rules(template.as_str()) };
+            let Ok(name) = name_of(&json!({ "a": a, "b": b }), &rules) else { return Ok(()) };
+
+            let path: Vec<_> = Path::new(&name).components().collect();
+            prop_assert!(path.iter().all(|it| matches!(it, Component::Normal(_))) && path.len() == name.split('/').count());
+            prop_assert!(!name.contains(['\\', '\0']));
+            prop_assert!(!file_names || !(name.starts_with(".report-fanout-") || name.starts_with("_state/")));
+            prop_assert!(rules.could_give(&name));
+        }
+    }
+}

@@ -1,0 +1,49 @@
+//! `SortBy` as bytes that compare as the values do, so that nothing is parsed to sort a list.
+//!
+//! No key is the start of another. So what follows a key counts only in a tie.
+
+use super::endpoint::SortMember;
+use crate::json::{Decimal, Found, JsonTypes, Member, Opaque, find, text_of};
+
+const NUMBER: u8 = 1;
+const STRING: u8 = 2;
+/// Above the others, also when those are inverted.
+const OTHER: u8 = u8::MAX;
+
+pub fn of(row: &[Member], sort_by: &[SortMember]) -> Result<Vec<u8>, Opaque> {
+    let mut key = Vec::new();
+    for SortMember { member, is_descending } in sort_by {
+        let json = if let Found::One(json) = find(row, member)? { json } else { "null" };
+        let ascending = match (JsonTypes::of(json), text_of(json)) {
+            (JsonTypes::NUMBER, _) => [vec![NUMBER], Decimal::parse(json).ordered_bytes()].concat(),
+            // UTF-8 has no byte 255, so this makes room for 0 as the end.
+            (_, Ok(text)) => [STRING].into_iter().chain(text.bytes().map(|byte| byte + 1)).chain([0]).collect(),
+            (_, Err(_)) => {
+                key.push(OTHER);
+                continue;
+            }
+        };
+        key.extend(ascending.into_iter().map(|byte| if *is_descending { !byte } else { byte }));
+    }
+    Ok(key)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn numbers_come_by_exact_value_then_strings_and_the_rest_is_last_either_way() {
+        let ascending = r#"-1e400 -10 -9.5 -9 -1e-400 0 0.1 0.11 1 9007199254740992 9007199254740993 1e400 "" "\u0000" "10" "Z" "a" "ab" "é" "\uffff" "😀""#;
+        for is_descending in [false, true] {
+            let key = |json| of(&[("v".into(), json)], &[SortMember { member: "v".into(), is_descending }]).unwrap();
+            let mut keys = Vec::from_iter(ascending.split(' ').map(key));
+            if is_descending {
+                keys.reverse();
+            }
+            keys.push(key("true"));
+            assert!(keys.is_sorted_by(|a, b| a < b && !b.starts_with(a)), "{keys:?}");
+            assert_eq!([key("1.0"), key("-0"), key("null")], [key("10e-1"), key("0"), key("[1]")]);
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! `FieldGuard`: finds the public members that are new, have a new type, or are empty far more often.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::hold_reason::Objection;
+use crate::json::{JsonTypes, is_within, overlap};
+use crate::mapping::{Profile, Profiled, Rules, Selection, Setting, sources_of};
+
+/// Of each kind. `diff` has them all.
+const MOST_NAMED: usize = 8;
+/// How often a member of a rare object is empty swings from day to day, and says nothing.
+const FEWEST_RARE_PARENTS: u64 = 20;
+
+/// The members that have been public, by dotted path. An optional one is no surprise when it comes back.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct KnownMembers(BTreeMap<String, KnownMember>);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct KnownMember {
+    types: JsonTypes,
+    item_types: JsonTypes,
+    /// It stays one, also on a day with few keys.
+    is_map: bool,
+}
+
+/// A generation, as far as the guard asks.
+#[derive(Clone, Copy)]
+pub struct Reviewed<'a> {
+    pub profile: &'a Profile,
+    pub rules: &'a Rules,
+}
+
+impl KnownMembers {
+    /// Once `generation` is public too.
+    pub fn with(&self, Reviewed { profile, rules }: Reviewed) -> Self {
+        let mut known = self.clone();
+        known.0.retain(|path, _| rules.may_show(path));
+        for (path, Profiled { shape, .. }) in
+            profile.members().into_iter().filter(|(path, it)| it.has_values() && !self.is_in_a_map(path))
+        {
+            let is_map = shape.is_opaque && rules.guards(&path);
+            let member = known.0.entry(path).or_default();
+            member.types |= shape.types;
+            member.item_types |= shape.item_types;
+            member.is_map |= is_map;
+        }
+        known
+    }
+
+    fn is_in_a_map(&self, path: &str) -> bool {
+        outer_paths(path).any(|outer| self.0.get(outer).is_some_and(|it| it.is_map))
+    }
+
+    /// `self` is what was known once `before` was public.
+    pub fn objections(&self, before: Reviewed, after: Reviewed, empty_rise: Option<f64>) -> Vec<Objection> {
+        if after.profile.is_too_wide {
+            return vec![Objection::TooWide];
+        }
+        let asked_for = newly_named(before.rules, after.rules);
+        let is_watched = |path: &str| {
+            let is_asked_for = |source: &String| asked_for.iter().any(|named| overlap(source, named));
+            after.rules.guards(path)
+                && !self.is_in_a_map(path)
+                && !sources_of(path, &after.rules.selection.fields).iter().any(is_asked_for)
+        };
+        let (mut new, mut retyped) = (BTreeMap::new(), Vec::new());
+        for (member, now) in
+            after.profile.members().into_iter().filter(|(path, it)| it.has_values() && is_watched(path))
+        {
+            match self.0.get(&member) {
+                None if outer_paths(&member).any(|outer| new.contains_key(outer)) => {}
+                None => {
+                    let Selection { fields, exclude, .. } = &after.rules.selection;
+                    let exclude = [exclude.clone(), sources_of(&member, fields)].concat().join(",");
+                    new.insert(
+                        member.clone(),
+                        Objection::NewMember { member, exclude, filled_percent: 100.0 - now.empty_percent() },
+                    );
+                }
+                Some(known) => retyped.extend(known.objection_to(member, now)),
+            }
+        }
+        let emptier = empty_rise.map_or_else(Vec::new, |limit| emptier(before, after, limit, is_watched));
+        [new.into_values().collect(), retyped, emptier].into_iter().flat_map(shortened).collect()
+    }
+}
+
+impl KnownMember {
+    fn objection_to(self, member: String, Profiled { shape, .. }: Profiled) -> Option<Objection> {
+        let new_type = |was: JsonTypes, now: JsonTypes, of_items| {
+            let (was, now) = (was.but_null(), now.but_null().without(was));
+            // An array that was always empty had no type to change.
+            (!was.is_empty() && !now.is_empty()).then(|| Objection::NewType {
+                member: member.clone(),
+                was,
+                now,
+                of_items,
+            })
+        };
+        new_type(self.types, shape.types, false).or_else(|| new_type(self.item_types, shape.item_types, true))
+    }
+}
+
+/// `a` and `a.b` for `a.b.c`.
+fn outer_paths(path: &str) -> impl Iterator<Item = &str> {
+    path.match_indices('.').map(|(dot, _)| &path[..dot])
+}
+
+/// The members of the source that a changed `Fields`, `Types` or `Endpoints` asks for.
+fn newly_named(before: &Rules, after: &Rules) -> Vec<String> {
+    let fields =
+        after.selection.fields.iter().filter(|it| !before.selection.fields.contains(it)).map(|it| it.source.clone());
+    let types = after.types.members.iter().filter(|(member, it)| before.types.members.get(*member) != Some(it));
+    let named = &after.named_members() - &before.named_members();
+    let of_endpoints = named.into_iter().filter(|(setting, _)| *setting == Setting::Fields).map(|(_, member)| member);
+    fields.chain(types.map(|(member, _)| member.clone())).chain(of_endpoints).collect()
+}
+
+fn emptier(before: Reviewed, after: Reviewed, limit: f64, is_watched: impl Fn(&str) -> bool) -> Vec<Objection> {
+    let hidden = before.rules.members_hidden_by(after.rules);
+    let has_lost_a_member = |path: &str| {
+        sources_of(path, &before.rules.selection.fields)
+            .iter()
+            .any(|source| hidden.iter().any(|it| is_within(it, source)))
+    };
+    let rows = before.profile.row.objects.min(after.profile.row.objects);
+    let (mut found, mut parents) = (Vec::new(), vec![(String::new(), &before.profile.row, &after.profile.row)]);
+    while let Some((outer, was, now)) = parents.pop() {
+        if now.is_opaque || was.objects.min(now.objects) < FEWEST_RARE_PARENTS.min(rows).max(1) {
+            continue;
+        }
+        for (name, shape) in &was.members {
+            let (member, shape_now) = (format!("{outer}{name}"), now.members.get(name));
+            let percent = |shape, parents| Profiled { shape, parents }.empty_percent();
+            let (before, after_percent) =
+                (percent(shape, was.objects), shape_now.map_or(100.0, |it| percent(it, now.objects)));
+            if after_percent - before <= limit || has_lost_a_member(&member) {
+                parents.extend(shape_now.map(|it| (format!("{member}."), shape, it)));
+            } else if is_watched(&member) && after.rules.may_show(&member) {
+                found.push(Objection::Emptier { member, before, after: after_percent, limit });
+            }
+        }
+    }
+    found
+}
+
+fn shortened(mut objections: Vec<Objection>) -> Vec<Objection> {
+    let more = objections.split_off(objections.len().min(MOST_NAMED)).len();
+    objections.extend((more > 0).then_some(Objection::MoreMembers(more)));
+    objections
+}

@@ -1,0 +1,74 @@
+//! What has become of generations, until some worker has told `NotifyUrl`.
+//!
+//! A notice is posted in the very change of the state that it tells of, so none is lost with a worker.
+
+use serde::{Deserialize, Serialize};
+
+use super::guards::hold_reason::Objection;
+use crate::snapshot::Flaw;
+use crate::storage::RefusedBlobs;
+
+/// If more wait, the oldest are dropped.
+const MOST_WAITING: usize = 10;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Outbox {
+    /// Oldest first. The last stays when it is sent, so that it is not posted again.
+    notices: Vec<Notice>,
+    /// The id of the last that was sent. Until a worker has a `NotifyUrl`, only the newest notice is kept.
+    sent: Option<u64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Notice {
+    pub id: u64,
+    /// Its number.
+    pub generation: u64,
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
+pub enum Event {
+    Held(Vec<Objection>),
+    Bad(Flaw),
+    /// All is published but these.
+    Refused(RefusedBlobs),
+    Published {
+        reports: u64,
+        written: u64,
+        deleted: u64,
+        is_restored: bool,
+    },
+}
+
+impl Outbox {
+    pub fn post(&mut self, generation: u64, event: Event) {
+        let last = self.notices.last();
+        let is_like = |known: &Event| match &event {
+            Event::Held(_) => *known == event,
+            // Each run tries these again, and their words may differ.
+            Event::Bad(_) | Event::Refused(_) => std::mem::discriminant(known) == std::mem::discriminant(&event),
+            Event::Published { .. } => false,
+        };
+        if last.is_some_and(|it| it.generation == generation && is_like(&it.event)) {
+            return;
+        }
+        let id = last.map_or(1, |it| it.id + 1);
+        self.notices.retain(|it| self.sent.is_some_and(|sent| it.id > sent) && it.id + MOST_WAITING as u64 > id);
+        self.notices.push(Notice { id, generation, event });
+    }
+
+    pub fn waiting(&self) -> impl Iterator<Item = &Notice> {
+        self.notices.iter().filter(|it| Some(it.id) > self.sent)
+    }
+
+    pub fn is_sent_up_to(&self, id: u64) -> bool {
+        self.notices.is_empty() || self.sent >= Some(id)
+    }
+
+    pub fn mark_sent_up_to(&mut self, id: u64) {
+        self.sent = self.sent.max(Some(id));
+    }
+}

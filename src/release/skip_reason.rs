@@ -1,0 +1,52 @@
+//! Why the job does nothing with the source's data, or what it is doing.
+
+use super::guards::hold_reason::Objection;
+use super::state::Pause;
+use crate::cursor::Timestamp;
+use crate::snapshot::Flaw;
+use crate::source::{NotReady, Obstacle};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Hold {
+    /// The generation's.
+    pub number: u64,
+    pub objections: Vec<Objection>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reason {
+    NotReady(NotReady),
+    UpstreamBehind {
+        time: Timestamp,
+        back: Timestamp,
+    },
+    PartGone {
+        part: String,
+        is_marked: bool,
+    },
+    LatePart(String),
+    Unreadable(Obstacle),
+    BeforeCursor {
+        time: Timestamp,
+        front: Timestamp,
+    },
+    Bad(Flaw),
+    Held(Hold),
+    /// A rollback undid the generation of this number.
+    Undone(u64),
+    Paused(Pause),
+    RollingBack(u64),
+    /// The work area serves one destination, and another is set.
+    OtherDestination {
+        served: String,
+        asked: String,
+    },
+    /// Under `*`, the greatest name that is ready is less than the one that is published.
+    EarlierName {
+        found: String,
+        published: String,
+    },
+    NextRunStarts,
+    Workers(u64),
+    LastAttemptFailed(String),
+}

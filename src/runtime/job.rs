@@ -1,0 +1,119 @@
+//! All that one worker is connected to. Drivers hand each step the few of these that it may touch.
+
+use std::time::Duration;
+
+use tokio::runtime::Handle;
+
+use super::error::Result;
+use super::find::Finder;
+use crate::cursor::{AggregateCursor, DurableCursor, HttpReadCursor, MemoryCursor};
+use crate::deploy::Destination;
+use crate::release::{Address, Recipe};
+use crate::settings::{NotifyUrl, Output, Settings, Writing};
+use crate::snapshot::Sizes;
+use crate::source::Source;
+use crate::storage::{Access, Connector, Storage};
+use crate::telemetry::{Metrics, Progress};
+use crate::work::WorkArea;
+
+/// Between passes a worker keeps only its connections and its limiter. All else is read from storage again.
+pub struct Job {
+    pub source: Source,
+    pub work: WorkArea,
+    /// Without one, as a dry run may be, `work` is empty and in memory.
+    pub has_work_area: bool,
+    pub destination: Destination,
+    /// The least of the upstream cursors.
+    pub upstream: AggregateCursor,
+    /// For the generations that this worker begins. Each generation is worked on under its own.
+    pub recipe: Recipe,
+    pub writing: Writing,
+    /// Not a setting. The simulation lowers them, to cut a few rows into many pieces.
+    pub sizes: Sizes,
+    /// Where `run` does the publishing. With `None`, beside its other tasks.
+    pub network_thread: Option<Handle>,
+    pub notify_url: Option<NotifyUrl>,
+    pub metrics: Metrics,
+    pub progress: Progress,
+}
+
+impl Job {
+    /// Makes no request.
+    pub fn open(settings: &Settings, connector: &Connector, metrics: Metrics, progress: Progress) -> Result<Self> {
+        let Settings { source, work, output, dependency_cursors, notify_url } = settings;
+        let access = settings.destination_access();
+        if output.public_access && access == Access::Private {
+            tracing::warn!("DestinationPublicAccess is ignored, as that container also holds the work area");
+        }
+        let destination = open_destination(output, access, connector)?;
+        let work_area = work.as_ref().map(|work| Storage::open(work, Access::Private, connector)).transpose()?;
+        let upstream = dependency_cursors.iter().cloned().map(HttpReadCursor::new);
+        let from_work = work.as_ref().and_then(|work| work.local_way_to(&output.destination));
+        let address = Address { absolute: destination.address(), from_work };
+        Ok(Self {
+            source: source.open(&Vec::from_iter(work.iter().chain([&output.destination])), connector)?,
+            work: WorkArea::new(work_area.unwrap_or_else(Storage::memory)),
+            upstream: upstream.fold(AggregateCursor::new(MemoryCursor::max()), AggregateCursor::and),
+            has_work_area: work.is_some(),
+            recipe: Recipe::new(&output.rules, address, &output.writing),
+            destination,
+            writing: output.writing.clone(),
+            sizes: Sizes::USUAL,
+            network_thread: None,
+            notify_url: notify_url.clone(),
+            metrics,
+            progress,
+        })
+    }
+
+    /// On stores that a test has made.
+    #[cfg(test)]
+    pub fn on(
+        [source, work, destination]: [Storage; 3],
+        rules: &crate::mapping::Rules,
+        writing: &Writing,
+        sizes: Sizes,
+    ) -> Self {
+        let destination = Destination::new(destination, writing.parallelism, writing.max_per_second);
+        Self {
+            source: Source::new(source),
+            work: WorkArea::new(work),
+            upstream: AggregateCursor::new(MemoryCursor::max()),
+            has_work_area: true,
+            recipe: Recipe::new(rules, Address { absolute: destination.address(), from_work: None }, writing),
+            destination,
+            writing: writing.clone(),
+            sizes,
+            network_thread: None,
+            notify_url: None,
+            metrics: Metrics::default(),
+            progress: Progress::default(),
+        }
+    }
+
+    /// Has reports sent from a runtime of one thread, because sending one costs less than waking another thread does.
+    pub fn sending_on(self, network_thread: Handle) -> Self {
+        Self { network_thread: Some(network_thread), ..self }
+    }
+
+    /// The job's own cursor.
+    pub fn cursor(&self) -> DurableCursor {
+        self.work.cursor()
+    }
+
+    pub fn finder(&self) -> Finder<'_> {
+        let Self { source, work, destination, upstream, recipe, writing, metrics, .. } = self;
+        let (sizes, patience) = (self.sizes, Duration::ZERO);
+        Finder { source, work, destination, upstream, recipe, writing, sizes, patience, metrics }
+    }
+
+    /// For a command, whose user may have saved the file a moment ago.
+    pub fn patient_finder(&self) -> Finder<'_> {
+        Finder { patience: Duration::from_secs(5), ..self.finder() }
+    }
+}
+
+pub fn open_destination(output: &Output, access: Access, connector: &Connector) -> Result<Destination> {
+    let storage = Storage::open(&output.destination, access, connector)?;
+    Ok(Destination::new(storage, output.writing.parallelism, output.writing.max_per_second))
+}

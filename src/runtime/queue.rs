@@ -1,0 +1,195 @@
+//! The job in short invocations: do a little, and return messages for the rest.
+//!
+//! A message is only a hint to look at storage. Losing or repeating one costs time and nothing else. Whoever ends a
+//! phase announces the tasks of the next, so each task is announced about once.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use tokio_util::sync::CancellationToken;
+
+use super::error::{Error, Result};
+use super::find::Decided;
+use super::job::Job;
+use super::outcome::{Outcome, Verdict};
+use super::perform::perform;
+use super::schedule::{Step, Task};
+use super::upgrade::find;
+use super::{notify, state_file};
+use crate::cursor::{ReadCursor, Timestamp};
+use crate::release::{CandidatePhase, Decision, RestartPolicy, State};
+use crate::source::EventMeaning;
+use crate::work::{Ending, FORMAT, envelope, results};
+
+/// So few tasks are done on the spot, which is quicker than a trip through the queue.
+const TASKS_DONE_ON_THE_SPOT: usize = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct TaskMessage(Task);
+
+#[derive(Serialize, Deserialize)]
+struct StoredMessage {
+    format: u32,
+    epoch: u64,
+    task: Option<String>,
+}
+
+/// What an invocation is for.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Trigger {
+    Timer,
+    /// A blob of this name has changed in the source, or with `None` the folder itself.
+    Event(Option<String>),
+    Message(TaskMessage),
+    /// An earlier release queued it. Its task may no longer exist, but the work that it stood for may.
+    OldMessage,
+}
+
+impl TaskMessage {
+    pub fn encode(&self) -> String {
+        envelope::to_json(&StoredMessage { format: FORMAT, epoch: self.0.epoch, task: Some(self.0.step.to_string()) })
+    }
+}
+
+impl Trigger {
+    /// `None` for anything that this release or an earlier one did not write.
+    pub fn of_message(text: &str) -> Option<Self> {
+        match serde_json::from_str(text).ok()? {
+            StoredMessage { format: 1..FORMAT, .. } => Some(Self::OldMessage),
+            StoredMessage { format: FORMAT, epoch, task } => {
+                Some(Self::Message(TaskMessage(Task { epoch, step: Step::parse(&task?)? })))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Returns the messages to queue. On `stop` they include the task that was cut short.
+pub async fn handle(job: &Job, trigger: Trigger, stop: &CancellationToken) -> Result<Vec<TaskMessage>> {
+    job.work.forget();
+    let may_have_news = trigger == Trigger::Timer;
+    let mut shift = Shift { job, stop, own: None, announces: true, busy: BTreeSet::new(), may_have_news };
+    let tasks = shift.follow(trigger).await;
+    // Not after each of many batches, or a receiver that is down would slow them all.
+    if shift.may_have_news
+        && let Some(Some(warning)) = stop.run_until_cancelled(Box::pin(notify::deliver(job))).await
+    {
+        tracing::warn!("{warning}");
+    }
+    Ok(tasks?.into_iter().map(TaskMessage).collect())
+}
+
+/// Each part may raise an event, so this reads nothing that grows with their number.
+async fn may_have_new_data(job: &Job, changed: &str) -> Result<bool> {
+    let marker = match job.source.meaning_of_event(changed) {
+        EventMeaning::DependsOn(marker) => job.source.marker(&marker).await?,
+        meaning => return Ok(meaning == EventMeaning::MayCompleteData),
+    };
+    let Some(marker) = marker else { return Ok(false) };
+    if state_file::read(&job.work).await?.state.knows_marker(&marker.etag) {
+        return Ok(false);
+    }
+    Ok(Timestamp::clamped(marker.modified) <= job.upstream.load().await?)
+}
+
+/// Begins on new data. Bad data fails the invocation, once no other work depends on its success.
+async fn look(job: &Job) -> Result<Decided> {
+    let found = Box::pin(find(job, job.finder(), RestartPolicy::OnNewSettings)).await?;
+    let outcome = Outcome::of_decision(&found.decision, &found.state, &job.source.address());
+    if matches!(found.decision, Decision::Failed(_)) && found.state.live.is_none() && !found.state.untidy {
+        expect_good_candidate(&found.state)?;
+    }
+    match outcome.state {
+        Verdict::Due => {}
+        Verdict::Blocked | Verdict::Failed => tracing::warn!("{outcome}"),
+        _ => tracing::info!("{outcome}"),
+    }
+    Ok(found)
+}
+
+fn expect_good_candidate(state: &State) -> Result<()> {
+    match state.candidate.as_ref().map(|it| &it.phase) {
+        Some(CandidatePhase::Bad(flaw)) => Err(Error::BadData(flaw.clone())),
+        _ => Ok(()),
+    }
+}
+
+struct Shift<'a> {
+    job: &'a Job,
+    stop: &'a CancellationToken,
+    /// The task that the message named.
+    own: Option<Task>,
+    /// Whether the next tasks may have no messages yet.
+    announces: bool,
+    /// Tasks that other workers were found to have.
+    busy: BTreeSet<Task>,
+    /// Whether a notice may be waiting that this invocation should send.
+    may_have_news: bool,
+}
+
+impl Shift<'_> {
+    /// Returns the tasks to announce.
+    async fn follow(&mut self, trigger: Trigger) -> Result<Vec<Task>> {
+        let job = self.job;
+        match trigger {
+            Trigger::Timer => results::next_tasks(&job.work, &look(job).await?.state).await,
+            Trigger::Event(Some(name)) if !may_have_new_data(job, &name).await? => Ok(Vec::new()),
+            Trigger::Event(_) => self.work(look(job).await?.state).await,
+            Trigger::OldMessage => {
+                // A queue may hold thousands of these, and only one needs to announce the work.
+                let found = look(job).await?;
+                self.announces = found.is_news;
+                self.work(found.state).await
+            }
+            Trigger::Message(TaskMessage(task)) => {
+                (self.own, self.announces) = (Some(task), task.step.is_leading());
+                self.work(state_file::read(&job.work).await?.state).await
+            }
+        }
+    }
+
+    async fn work(&mut self, mut state: State) -> Result<Vec<Task>> {
+        let (mut has_judged, mut has_finished) = (false, false);
+        loop {
+            // Each worker saves its result before it lists them, so the last to end sees that all are done.
+            let mut tasks = results::next_tasks(&self.job.work, &state).await?;
+            tasks.retain(|task| !self.busy.contains(task));
+            let Some(task) = self.choose(&tasks) else {
+                if has_judged && tasks.is_empty() {
+                    expect_good_candidate(&state)?;
+                }
+                if let Some(remainder) = state.remainder().filter(|_| has_finished && tasks.is_empty()) {
+                    return Err(Error::BlobsRefused(remainder.refused.clone()));
+                }
+                return Ok(if self.announces { tasks } else { Vec::new() });
+            };
+            match Box::pin(perform(self.job, &state, task, self.stop)).await? {
+                Ending::Stopped => return Ok(if self.announces { tasks } else { vec![task] }),
+                Ending::Busy => _ = self.busy.insert(task),
+                Ending::Done | Ending::Superseded => self.announces |= task.step.is_leading(),
+            }
+            has_judged |= !task.step.is_live() && task != Task::TIDY;
+            has_finished |= task.step == Step::Finish;
+            self.may_have_news |= task.step.is_leading();
+            state = self.state_after(task).await?;
+        }
+    }
+
+    fn choose(&mut self, tasks: &[Task]) -> Option<Task> {
+        let own = self.own.take().filter(|task| tasks.contains(task));
+        let leading = || tasks.iter().copied().find(|task| task.step.is_leading());
+        let one_of_few = || tasks.first().copied().filter(|_| self.announces && tasks.len() <= TASKS_DONE_ON_THE_SPOT);
+        own.or_else(leading).or_else(one_of_few)
+    }
+
+    /// Newer data may have waited for the generation that is now finished, and its event is long gone.
+    async fn state_after(&self, task: Task) -> Result<State> {
+        if task == Task::TIDY {
+            match Box::pin(find(self.job, self.job.finder(), RestartPolicy::Never)).await {
+                Ok(found) => return Ok(found.state),
+                Err(error) => tracing::warn!("cannot look for newer data: {error}"),
+            }
+        }
+        Ok(state_file::read(&self.job.work).await?.state)
+    }
+}

@@ -1,0 +1,162 @@
+//! Tries on the user's own storage all that the job relies on, before a run needs it.
+
+use std::fmt;
+
+use chrono::TimeDelta;
+use futures::future::join_all;
+use serde::Serialize;
+use url::Url;
+
+use super::finding::{Finding, Health};
+use super::sample::Sample;
+use super::trial::{FOR_DESTINATION, FOR_WORK, Trial};
+use crate::compat::nuget::top_level;
+use crate::compat::upgrade;
+use crate::cursor::{HttpReadCursor, ReadCursor, Timestamp};
+use crate::runtime::{Job, Result, notify};
+use crate::settings::Settings;
+use crate::storage::{Access, Connector, Exposure};
+use crate::text::{counted, redacted};
+use crate::work::MARGIN;
+
+#[derive(Serialize)]
+pub struct Diagnosis {
+    checks: Vec<Finding>,
+}
+
+pub async fn doctor(settings: &Settings, connector: &Connector) -> Result<Diagnosis> {
+    let job = Job::open(settings, connector, Default::default(), Default::default())?;
+    let work = async {
+        let Some(work) = &settings.work else { return Ok(Trial::default()) };
+        Trial::of("work area", work, Access::Private, FOR_WORK, connector).await
+    };
+    let (destination, access) = (&settings.output.destination, settings.destination_access());
+    let (mut checks, state, work, destination, cursors) = futures::join!(
+        source(&job),
+        work_area_state(&job),
+        work,
+        Trial::of("destination", destination, access, FOR_DESTINATION, connector),
+        join_all(settings.dependency_cursors.iter().map(upstream_cursor)),
+    );
+    let (work, destination) = (work?, destination?);
+
+    checks.extend(
+        connector.ways_signed_in().iter().map(|way| Finding::new("signing in", Health::Ok, format!("through {way}"))),
+    );
+    checks.push(state);
+    checks.extend(work.findings);
+    checks.extend(work.exposure.into_iter().flat_map(of_work_account));
+    checks.extend(destination.findings);
+    checks.extend(destination.exposure.into_iter().flat_map(of_destination_account));
+    checks.extend(clocks(&[work.clocks, destination.clocks].concat()));
+    checks.extend(cursors);
+    if let Some(url) = &settings.notify_url {
+        checks.push(match notify::probe(url).await {
+            Ok(_) => Finding::new("notices", Health::Ok, "NotifyUrl's host answers; nothing was posted to it"),
+            Err(cause) => Finding::new("notices", Health::Failed, format!("{cause}; check NotifyUrl")),
+        });
+    }
+    Ok(Diagnosis { checks })
+}
+
+async fn source(job: &Job) -> Vec<Finding> {
+    let reading = |health, detail: String| Finding::new("source: reading", health, detail);
+    let sample = match Sample::of(&job.source, job.recipe.rules.reading()).await {
+        Ok(sample) => sample,
+        Err(error) => return vec![reading(Health::Failed, error.to_string())],
+    };
+    let rows = counted(sample.rows.len() as u64, "row");
+    let read = match sample.waiting(&job.source) {
+        Some(reason) => reading(Health::Warning, format!("a run would wait: {reason}")),
+        None => reading(Health::Ok, format!("its data is ready, and {rows} could be read")),
+    };
+
+    let tried = sample.try_rules(&job.recipe.rules);
+    let (health, detail) = match (tried.reports.first().map(|it| &it.name), tried.rejections.first()) {
+        (None, None) => return vec![read],
+        (Some(name), None) => (Health::Ok, format!("the first is {name}")),
+        (Some(_), Some(reason)) => (Health::Warning, format!("some rows would be rejected: {reason}")),
+        (None, Some(reason)) => (Health::Failed, format!("no row has one: {reason}; set NameTemplate or KeyField")),
+    };
+    vec![read, Finding::new("source: names", health, detail)]
+}
+
+async fn work_area_state(job: &Job) -> Finding {
+    let look = async {
+        if upgrade::view(job).await?.snapshot.etag.is_some() {
+            return Ok("it can be read");
+        }
+        top_level::expect_unused(&job.work).await.map(|()| "there is none yet, and nothing is in the way")
+    };
+    match look.await {
+        Ok(detail) => Finding::new("work area: state", Health::Ok, detail),
+        Err(error) => Finding::new("work area: state", Health::Failed, error),
+    }
+}
+
+async fn upstream_cursor(url: &Url) -> Finding {
+    let (health, detail) = match HttpReadCursor::<Timestamp>::new(url.clone()).load().await {
+        Ok(time) => (Health::Ok, format!("{} is at {time}", redacted(url))),
+        Err(error) => (Health::Failed, format!("{error}; check DependencyCursorUrls")),
+    };
+    Finding::new("upstream cursor", health, detail)
+}
+
+fn warning_unless(is_fine: bool, name: &str, fine: &str, warning: &str) -> Finding {
+    if is_fine { Finding::new(name, Health::Ok, fine) } else { Finding::new(name, Health::Warning, warning) }
+}
+
+fn of_work_account(exposure: Exposure) -> [Finding; 2] {
+    let public = "anyone can read it, so a run will refuse to store your data there; give it a private container";
+    let versioned = "it is on, so each renewal of a claim is kept; add the lifecycle rule in docs/deploying.md";
+    [
+        warning_unless(!exposure.is_public, "work area: anonymous reads", "it is private", public),
+        warning_unless(!exposure.is_versioned, "work area: versioning", "it is off", versioned),
+    ]
+}
+
+fn of_destination_account(exposure: Exposure) -> [Finding; 3] {
+    let private = "it is private, so readers need a SAS, a CDN that signs in, or the static website endpoint";
+    let no_cors = "no rule lets every origin read, so a page on another host needs a rule that names it";
+    let versioned = "it is on, so each report that is replaced is kept; add the lifecycle rule in docs/deploying.md";
+    [
+        warning_unless(exposure.is_public, "destination: anonymous reads", "anyone can read a report", private),
+        warning_unless(exposure.allows_any_origin, "destination: CORS", "a page on any host can read", no_cors),
+        warning_unless(!exposure.is_versioned, "destination: versioning", "it is off", versioned),
+    ]
+}
+
+/// Claims and the fence compare the stores' times with each other, and never with this machine's.
+fn clocks(leads: &[TimeDelta]) -> Option<Finding> {
+    let (least, most) = (*leads.iter().min()?, *leads.iter().max()?);
+    let (apart, off) = (most - least, least.abs().max(most.abs()));
+    let (health, detail) = if apart > MARGIN {
+        let remedy = "a late write could replace a newer report; set the clock, or keep both in one account";
+        (Health::Failed, format!("those of work area and destination are {} s apart: {remedy}", apart.num_seconds()))
+    } else if off > MARGIN {
+        let remedy = "a key or SAS may be refused; set this machine's clock";
+        (Health::Warning, format!("this machine's is {} s from the storage's: {remedy}", off.num_seconds()))
+    } else {
+        (Health::Ok, format!("they agree to within {} s", MARGIN.num_seconds()))
+    };
+    Some(Finding::new("clocks", health, detail))
+}
+
+impl Diagnosis {
+    fn count(&self, health: Health) -> u64 {
+        self.checks.iter().filter(|check| check.state == health).count() as u64
+    }
+
+    pub fn holds(&self) -> bool {
+        self.count(Health::Failed) == 0
+    }
+}
+
+impl fmt::Display for Diagnosis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.checks.iter().try_for_each(|check| writeln!(f, "{check}"))?;
+        let (checks, warnings) =
+            (counted(self.checks.len() as u64, "check"), counted(self.count(Health::Warning), "warning"));
+        write!(f, "{checks}: {} failed, {warnings}.", self.count(Health::Failed))
+    }
+}

@@ -1,0 +1,284 @@
+//! The real job on memory stores and a paused clock, with everything that can go wrong drawn from one seed.
+//!
+//! ```text
+//! SEEDS=100000 cargo test --release --lib simulation    # a longer search
+//! FIRST_SEED=100000 SEEDS=900000 cargo test ...          # and on from there
+//! SEED=17 cargo test --lib simulation                   # replay one, and print its requests
+//! ```
+
+mod actors;
+mod claims;
+mod data;
+mod network;
+mod operator;
+mod races;
+mod referee;
+mod round_trips;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+use self::network::{LATEST_WRITE, Process, Weather};
+use self::referee::Referee;
+use crate::inspect::verify::verify;
+use crate::mapping::Rules;
+use crate::release::{Generation, State};
+use crate::runtime::{Error, Verdict, run};
+use crate::settings::{Limits, Output, Percents, Writing};
+use crate::snapshot::{Catalog, Sizes};
+use crate::storage::{Memory, Time};
+use crate::work::envelope;
+
+/// How long the workers get to finish once the faults have stopped.
+const RECOVERY: Duration = Duration::from_secs(600);
+/// It lies in the destination, and its name fits the broad template.
+const USERS_FILE: &str = "index.json";
+
+struct World {
+    began: Instant,
+    source: Arc<Memory>,
+    work: Arc<Memory>,
+    destination: Arc<Memory>,
+    writing: Writing,
+    /// Those that have been deployed, the newest last.
+    rules: Mutex<Vec<Rules>>,
+    /// The reports that the destination refuses to write or delete.
+    leased: Mutex<BTreeSet<String>>,
+    sizes: Sizes,
+    has_vandal: bool,
+    has_operator: bool,
+    weather: Mutex<Weather>,
+    referee: Mutex<Referee>,
+    /// As it was last written.
+    state: Mutex<Arc<State>>,
+    /// The first thing that should never have happened.
+    foul: Mutex<Option<String>>,
+    /// Every request that reached a store, and every mishap. A search keeps none, to save time.
+    log: Option<Mutex<Vec<String>>>,
+}
+
+impl World {
+    fn draw(keeps_log: bool) -> Arc<Self> {
+        let store = |skew| Arc::new(Memory::new(Time::from_timestamp_millis(1_700_000_000_000 + skew).unwrap()));
+        let prefix = fastrand::choice(["recentpopularitydetail_", ""]).unwrap();
+        let (has_vandal, has_operator) = (one_in(5), one_in(3));
+        let any = |sizes: [u64; 4]| fastrand::choice(sizes).unwrap();
+        let limit = |percent| (has_operator && one_in(4)).then_some(percent);
+        Arc::new(Self {
+            began: Instant::now(),
+            source: store(fastrand::i64(-600_000..600_000)),
+            work: store(0),
+            // Up to the margin that claims allow for.
+            destination: store(fastrand::i64(-4_000..=4_000)),
+            writing: Writing {
+                parallelism: fastrand::choice([None, Some(1), Some(3)]).unwrap(),
+                skip_unchanged: one_in(2),
+                prune: !one_in(3),
+                adopt: !prefix.is_empty(),
+                limits: Limits {
+                    given: Percents { shrink: limit(25.0), changed: limit(87.5), ..Percents::default() },
+                    ..Limits::default()
+                },
+                copies: one_in(2),
+                unset: Default::default(),
+                keep_generations: fastrand::usize(1..=3),
+                ..Output::of(&[]).writing
+            },
+            rules: Mutex::new(vec![Rules {
+                endpoints: data::draw_endpoints(prefix),
+                max_rejected_percent: 100.0,
+                // So that profiles are stored, taken over and damaged, but no day is held for its members.
+                field_guard: one_in(4),
+                unguarded: ["day", "line", "lasting", "changed"].map(Into::into).into(),
+                ..Rules::default()
+            }]),
+            leased: Mutex::default(),
+            sizes: Sizes {
+                share: any([100, 250, 600, 5_000]),
+                conversion: any([0, 0, 400, 5_000]),
+                segment: any([150, 400, 5_000, 5_000]),
+            },
+            has_vandal,
+            has_operator,
+            weather: Mutex::new(Weather::draw()),
+            referee: Mutex::default(),
+            state: Mutex::default(),
+            foul: Mutex::default(),
+            log: keeps_log.then(Mutex::default),
+        })
+    }
+
+    fn rules(&self) -> Rules {
+        self.rules.lock().last().cloned().unwrap()
+    }
+
+    fn state(&self) -> Arc<State> {
+        Arc::clone(&self.state.lock())
+    }
+
+    /// `None` if it is damaged.
+    fn catalog(&self, generation: &Generation) -> Option<Catalog> {
+        let name = generation.catalog.as_ref()?;
+        envelope::decode(name, &self.work.peek(name)?)
+    }
+
+    fn note(&self, event: std::fmt::Arguments) {
+        if let Some(log) = &self.log {
+            log.lock().push(format!("{:9.3} {event}", self.began.elapsed().as_secs_f64()));
+        }
+    }
+
+    fn require(&self, holds: bool, foul: std::fmt::Arguments) {
+        if !holds {
+            self.note(format_args!("FOUL: {foul}"));
+            self.foul.lock().get_or_insert_with(|| foul.to_string());
+        }
+    }
+
+    fn verdict(&self) -> Result<(), String> {
+        self.foul.lock().clone().map_or(Ok(()), Err)
+    }
+
+    async fn play(self: &Arc<Self>) -> Result<(), String> {
+        let mut workers = actors::hire(self);
+        let mishaps = async {
+            tokio::join!(biased; actors::rewinder(self), actors::vandal(self), actors::wrecker(self));
+        };
+        let people = async {
+            tokio::join!(biased; actors::deployer(self), actors::leaseholder(self), actors::user(self));
+        };
+        tokio::join!(biased; actors::upstream(self), mishaps, people, operator::steer(self), operator::steer(self));
+        sleep(some_seconds(60)).await;
+        *self.weather.lock() = Weather::CALM;
+        self.note(format_args!("the faults stop"));
+        operator::leave(self).await;
+
+        if !self.leased.lock().is_empty() {
+            self.wait_until(&mut workers, 1, |referee| referee.has_dealt_with_last_table(self)).await?;
+            self.note(format_args!("the leases end"));
+            self.leased.lock().clear();
+        }
+        self.await_rest(workers).await?;
+        sleep(LATEST_WRITE * 2).await;
+        // The first write of a `--force` may have landed only now. It was asked for, so someone must finish it.
+        if !self.referee.lock().is_at_rest(self) {
+            self.await_rest(actors::hire(self)).await?;
+        }
+        self.expect_a_quiet_run().await?;
+        self.referee.lock().judge_the_end(self);
+        self.verdict()?;
+        Box::pin(self.expect_repairs_to_work()).await
+    }
+
+    /// Waits until the last table has been dealt with for a while, and then ends the workers.
+    async fn await_rest(&self, mut workers: JoinSet<()>) -> Result<(), String> {
+        self.wait_until(&mut workers, 3, |referee| referee.is_at_rest(self)).await
+    }
+
+    async fn wait_until(
+        &self,
+        workers: &mut JoinSet<()>,
+        looks: u32,
+        holds: impl Fn(&Referee) -> bool,
+    ) -> Result<(), String> {
+        let (deadline, mut in_a_row) = (Instant::now() + RECOVERY, 0);
+        while in_a_row < looks {
+            sleep(Duration::from_secs(5)).await;
+            self.verdict()?;
+            in_a_row = if holds(&self.referee.lock()) { in_a_row + 1 } else { 0 };
+            if let Some(Err(panic)) = workers.try_join_next() {
+                return Err(panic.to_string());
+            } else if in_a_row == 0 && Instant::now() > deadline {
+                return Err("the last table was never dealt with".into());
+            }
+        }
+        Ok(())
+    }
+
+    async fn run_calmly(self: &Arc<Self>) -> Result<Verdict, String> {
+        let outcome = Box::pin(run::run(&Process::start(self).job(), false, &CancellationToken::new())).await;
+        Ok(outcome.map_err(|error| format!("afterwards: {error}"))?.unwrap().state)
+    }
+
+    /// It has nothing to publish, and takes away what late writes have created.
+    async fn expect_a_quiet_run(self: &Arc<Self>) -> Result<(), String> {
+        let wanted = self.referee.lock().resting_verdict(self);
+        let verdict = self.run_calmly().await?;
+        if Some(verdict) == wanted { self.verdict() } else { Err(format!("afterwards: {verdict}, not {wanted:?}")) }
+    }
+
+    async fn expect_repairs_to_work(self: &Arc<Self>) -> Result<(), String> {
+        let job = Process::start(self).job();
+        if self.state().published.is_none() {
+            return Ok(());
+        } else if self.has_vandal {
+            if matches!(verify(&job).await, Err(Error::Damaged { .. })) {
+                actors::mend(self).await;
+            }
+        } else if self.has_operator {
+            operator::break_and_repair(self).await?;
+        } else if one_in(4) {
+            actors::empty_destination(self).await;
+            self.run_calmly().await?;
+        }
+        match verify(&job).await {
+            Ok(verification) if verification.holds() => self.verdict(),
+            other => Err(format!("afterwards: {other:?}")),
+        }
+    }
+}
+
+fn one_in(chances: u32) -> bool {
+    fastrand::u32(..chances) == 0
+}
+
+/// Short times are likelier, since most races are close ones.
+fn some_seconds(most: u64) -> Duration {
+    Duration::from_millis(fastrand::u64(..=most * 1000) >> fastrand::u32(..4))
+}
+
+/// The verdict, and the log.
+fn simulate(seed: u64, keeps_log: bool) -> (Result<(), String>, Vec<String>) {
+    // This is also where the retry layer's jitter comes from.
+    fastrand::seed(seed);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
+    runtime.block_on(async {
+        let world = World::draw(keeps_log);
+        let verdict = Box::pin(world.play()).await;
+        (verdict, world.log.as_ref().map(|log| log.lock().clone()).unwrap_or_default())
+    })
+}
+
+#[test]
+fn the_guarantees_hold() {
+    let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().expect(name));
+    if let Some(seed) = number("SEED") {
+        let (verdict, log) = simulate(seed, true);
+        println!("{}", log.join("\n"));
+        return verdict.unwrap();
+    }
+    let (seeds, threads) = (number("SEEDS").unwrap_or(300), std::thread::available_parallelism().unwrap().get());
+    let start = number("FIRST_SEED").unwrap_or(0);
+    let first_failures = |first: usize| {
+        let own = (start + first as u64..start + seeds).step_by(threads);
+        Vec::from_iter(own.filter_map(|seed| Some(format!("seed {seed}: {}", simulate(seed, false).0.err()?))).take(5))
+    };
+    let failures: Vec<_> = std::thread::scope(|scope| {
+        let searches: Vec<_> = (0..threads).map(|first| scope.spawn(move || first_failures(first))).collect();
+        searches.into_iter().flat_map(|search| search.join().unwrap()).collect()
+    });
+    assert!(failures.is_empty(), "{}\nreplay one: SEED=N cargo test --lib simulation", failures.join("\n"));
+}
+
+#[test]
+fn a_seed_replays_exactly() {
+    let logs = [1, 2, 3, 4, 5].map(|seed| (simulate(seed, true).1, simulate(seed, true).1));
+    assert!(logs.iter().all(|(first, again)| first == again));
+    assert_ne!(logs[0], logs[1]);
+}

@@ -1,0 +1,254 @@
+//! What lies between a worker and the stores. At any request it may kill, freeze, delay, refuse or lose.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use bytes::Bytes;
+use futures::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+use super::{World, one_in, some_seconds};
+use crate::runtime::Job;
+use crate::storage::*;
+
+/// Far longer than a claim lasts.
+pub const LATEST_WRITE: Duration = Duration::from_secs(120);
+
+/// Each mishap befalls one request in so many, or none if that is 0.
+#[derive(Clone, Copy)]
+pub struct Weather {
+    latency_ms: u64,
+    kill: u32,
+    freeze: u32,
+    linger: u32,
+    fault: u32,
+    refusal: u32,
+}
+
+impl Weather {
+    pub const CALM: Self = Self { latency_ms: 50, kill: 0, freeze: 0, linger: 0, fault: 0, refusal: 0 };
+    /// Each request and each reply takes just 1 ms.
+    pub const STEADY: Self = Self { latency_ms: 1, ..Self::CALM };
+
+    pub fn draw() -> Self {
+        let any = |choices: [u32; 3]| fastrand::choice(choices).unwrap();
+        Self {
+            latency_ms: any([10, 100, 500]).into(),
+            kill: any([0, 60, 300]),
+            freeze: any([0, 60, 300]),
+            linger: any([0, 20, 100]),
+            fault: any([0, 8, 50]),
+            refusal: any([0, 0, 200]),
+        }
+    }
+
+    pub fn is_calm(&self) -> bool {
+        [self.kill, self.freeze, self.linger, self.fault, self.refusal] == [0; 5]
+    }
+}
+
+fn befalls(chances: u32) -> bool {
+    chances > 0 && one_in(chances)
+}
+
+pub struct Process {
+    pub world: Arc<World>,
+    /// Whether mishaps were still possible when it started.
+    pub met_weather: bool,
+    id: u32,
+    pub killed: CancellationToken,
+    /// Until then its requests stay on their way, and no reply reaches it.
+    thaws: Mutex<Instant>,
+    /// For a race that a test builds: the requests that start with this text take this long.
+    pub slow_requests: Mutex<Option<(&'static str, Duration)>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Store {
+    Source,
+    Work,
+    Destination,
+}
+
+impl Process {
+    pub fn start(world: &Arc<World>) -> Arc<Self> {
+        let (killed, thaws) = (CancellationToken::new(), Mutex::new(Instant::now()));
+        Arc::new(Self {
+            world: Arc::clone(world),
+            met_weather: !world.weather.lock().is_calm(),
+            id: fastrand::u32(..),
+            killed,
+            thaws,
+            slow_requests: Mutex::default(),
+        })
+    }
+
+    pub fn job(self: &Arc<Self>) -> Arc<Job> {
+        let reach = |store| Storage::new(Link { process: Arc::clone(self), store });
+        let World { writing, rules, sizes, .. } = &*self.world;
+        // A deployment does not reach all workers at once.
+        let is_behind = self.met_weather && one_in(8);
+        let rules = &rules.lock().iter().rev().take(1 + usize::from(is_behind)).next_back().cloned().unwrap();
+        Arc::new(Job::on([Store::Source, Store::Work, Store::Destination].map(reach), rules, writing, *sizes))
+    }
+
+    pub fn note(&self, event: std::fmt::Arguments) {
+        self.world.note(format_args!("{:08x} {event}", self.id));
+    }
+
+    /// Called before and after each request.
+    async fn tempt_fate(&self, weather: Weather) {
+        if befalls(weather.kill * 2) {
+            self.note(format_args!("is killed"));
+            self.killed.cancel();
+        } else if befalls(weather.freeze * 2) {
+            self.note(format_args!("freezes"));
+            *self.thaws.lock() = Instant::now() + some_seconds(LATEST_WRITE.as_secs());
+        }
+        if self.killed.is_cancelled() {
+            std::future::pending::<()>().await;
+        }
+    }
+}
+
+struct Link {
+    process: Arc<Process>,
+    store: Store,
+}
+
+impl Link {
+    async fn send<T, F>(&self, what: String, apply: impl FnOnce(Arc<Memory>) -> F) -> Attempt<T>
+    where
+        T: Send + 'static,
+        F: Future<Output = Attempt<T>> + Send + 'static,
+    {
+        let (process, world, store) = (Arc::clone(&self.process), &self.process.world, self.store);
+        let weather = *world.weather.lock();
+        process.tempt_fate(weather).await;
+        let latency = || Duration::from_millis(fastrand::u64(1..=weather.latency_ms));
+        let lingering = if befalls(weather.linger) { some_seconds(LATEST_WRITE.as_secs()) } else { Duration::ZERO };
+        let slow = process.slow_requests.lock().filter(|(start, _)| what.starts_with(start));
+        let arrives = Instant::now() + latency() + slow.map_or(lingering, |(_, delay)| delay);
+        if befalls(weather.fault * 2) {
+            sleep(latency()).await;
+            return Err(Fault::new(fastrand::choice([Kind::Busy, Kind::Unanswered]).unwrap(), "turned away"));
+        } else if befalls(weather.refusal) {
+            return Err(Fault::new(Kind::Refused, "forbidden"));
+        }
+
+        let memory = match store {
+            Store::Source => &world.source,
+            Store::Work => &world.work,
+            Store::Destination => &world.destination,
+        };
+        let request = apply(Arc::clone(memory));
+        // Once sent, a request arrives whatever becomes of its sender.
+        let on_its_way = tokio::spawn(async move {
+            let thaws = *process.thaws.lock();
+            sleep_until(arrives.max(thaws)).await;
+            let result = request.await;
+            process.note(format_args!("{store:?} {what}: {:?}", result.as_ref().map(drop).map_err(|it| it.kind)));
+            result
+        });
+        let result = on_its_way.await.unwrap();
+
+        self.process.tempt_fate(weather).await;
+        let thaws = *self.process.thaws.lock();
+        sleep_until(thaws.max(Instant::now() + latency())).await;
+        if befalls(weather.fault * 2) { Err(Fault::new(Kind::Unanswered, "the reply was lost")) } else { result }
+    }
+}
+
+#[async_trait]
+impl Backend for Link {
+    fn address(&self, name: &str) -> String {
+        format!("{:?}/{name}", self.store)
+    }
+
+    async fn list(&self, query: &Query, from: Option<&Marker>) -> Attempt<Page> {
+        let (what, query, from) = (format!("list {}", query.prefix), query.clone(), from.cloned());
+        self.send(what, async move |it| it.list(&query, from.as_ref()).await).await
+    }
+
+    async fn stat(&self, name: &str) -> Attempt<Blob> {
+        let name = name.to_owned();
+        self.send(format!("stat {name}"), async move |it| it.stat(&name).await).await
+    }
+
+    async fn read(&self, name: &str, range: Option<Range<u64>>, pin: Option<&ETag>) -> Attempt<Download> {
+        let (what, name, pin) = (format!("read {name}"), name.to_owned(), pin.cloned());
+        let download = self.send(what, async move |it| it.read(&name, range, pin.as_ref()).await).await?;
+        if !befalls(self.process.world.weather.lock().fault) {
+            return Ok(download);
+        }
+        let some = download.body.map_ok(|whole| whole.slice(..whole.len().min(fastrand::usize(1..200))));
+        let cut = stream::iter([Err(Fault::new(Kind::Unanswered, "the connection was cut"))]);
+        Ok(Download { body: some.chain(cut).boxed(), ..download })
+    }
+
+    async fn put(&self, name: &str, content: &Content, options: &PutOptions) -> Attempt<Version> {
+        let Content::Bytes(body) = content.clone() else { unreachable!("the parts are small") };
+        let (world, store, name, options) = (self.process.world.clone(), self.store, name.to_owned(), options.clone());
+        let (sender, report) = (self.process.id, (store == Store::Destination).then(|| name.clone()));
+        let epoch = world.referee.lock().claims.epoch_of(sender);
+        match &report {
+            Some(name) => {
+                world.referee.lock().claims.see_write_sent(&world, sender, name);
+                world.referee.lock().steering.see_change_sent(&world, name, epoch);
+            }
+            None => world.referee.lock().claims.see_document_sent(&name, &body),
+        }
+        let sent = Instant::now();
+        let request = self.send(format!("put {name}"), async move |it| {
+            expect_no_lease(&world, store, &name)?;
+            let before = it.peek(&name);
+            let version = it.put(&name, &Content::Bytes(body.clone()), &options).await?;
+            match store {
+                Store::Destination => world.referee.lock().see_report(&world, &name, epoch, before, &body),
+                _ => world.referee.lock().see_bookkeeping(&world, sender, &name, before, &body),
+            }
+            Ok(version)
+        });
+        let version = request.await?;
+        if let Some(name) = report {
+            self.process.world.referee.lock().claims.see_write_answered(sender, name, sent);
+        }
+        Ok(version)
+    }
+
+    async fn put_block(&self, _: &str, _: &Blocks, _: Bytes) -> Attempt<()> {
+        unreachable!("the parts are small")
+    }
+
+    async fn set_metadata(&self, name: &str, metadata: &Metadata, pin: &ETag) -> Attempt<()> {
+        let (name, metadata, pin) = (name.to_owned(), metadata.clone(), pin.clone());
+        self.send(format!("label {name}"), async move |it| it.set_metadata(&name, &metadata, &pin).await).await
+    }
+
+    async fn delete(&self, name: &str, condition: &Condition) -> Attempt<()> {
+        let world = &self.process.world;
+        if self.store == Store::Destination {
+            let referee = world.referee.lock();
+            referee.steering.see_change_sent(world, name, referee.claims.epoch_of(self.process.id));
+        }
+        let (world, store, name, condition) = (Arc::clone(world), self.store, name.to_owned(), condition.clone());
+        self.send(format!("delete {name}"), async move |it| {
+            it.stat(&name).await?;
+            expect_no_lease(&world, store, &name)?;
+            it.delete(&name, &condition).await?;
+            let is_users = store == Store::Destination && world.referee.lock().users_files.contains(&name);
+            world.require(!is_users, format_args!("the user's {name} was deleted"));
+            Ok(())
+        })
+        .await
+    }
+}
+
+fn expect_no_lease(world: &World, store: Store, name: &str) -> Attempt<()> {
+    let is_leased = store == Store::Destination && world.leased.lock().contains(name);
+    if is_leased { Err(Fault::new(Kind::BlobRefused, "it is leased")) } else { Ok(()) }
+}

@@ -1,0 +1,138 @@
+//! Finds names that get in each other's way, for the judge.
+
+use std::collections::HashSet;
+
+use futures::TryStreamExt;
+
+use super::data_error::{NameClash, SharedNames};
+use super::index::Index;
+use super::name_hash::{LetterCase, NameHash, hash_of};
+use super::row_set::RowSet;
+use super::stored_rows::StoredRows;
+use crate::deploy::{Destination, NamedRow};
+use crate::mapping::{KeyCase, Namer, Rules, read_row};
+use crate::runtime::Result;
+
+const NAMES_SHOWN: usize = 5;
+
+/// The first name that two endpoints give, or two lists, or a list and a document.
+pub async fn given_twice(rows: &StoredRows<'_>, index: &Index, rules: &Rules) -> Result<Option<String>> {
+    let (mut bundles, may_be) =
+        (rows.entries(), !rows.losers.is_empty() && (rules.endpoints.len() > 1 || rules.have_lists()));
+    while may_be && let Some((first_row, entries)) = bundles.try_next().await? {
+        for (row, entry) in (first_row..).zip(entries.iter()).filter(|(row, _)| rows.losers.contains(*row)) {
+            let winners = index.find(entry.name).and_then(|winner| rows.endpoint_of(winner.row));
+            if winners.is_none() || winners != rows.endpoint_of(row) {
+                return Ok(Some(entry.name.to_owned()));
+            }
+        }
+    }
+    Ok(rules.documents().find(|name| index.find(name).is_some()).map(str::to_owned))
+}
+
+/// The rows that lose to a later one with another body.
+pub async fn shared(rows: &StoredRows<'_>, index: &Index, rules: &Rules) -> Result<Option<SharedNames>> {
+    if index.lost().is_empty() {
+        return Ok(None);
+    }
+    let (mut names, mut examples) = (Vec::<String>::new(), RowSet::default());
+    let mut segments = rows.entries();
+    while let Some((first_row, entries)) = segments.try_next().await?.filter(|_| names.len() < NAMES_SHOWN) {
+        for (row, entry) in (first_row..).zip(entries.iter()).filter(|(row, _)| index.lost().contains(*row)) {
+            if names.len() < NAMES_SHOWN && !names.iter().any(|name| name == entry.name) {
+                names.push(entry.name.to_owned());
+                examples.extend(index.find(entry.name).map(|winner| winner.row).into_iter().chain([row]));
+            }
+        }
+    }
+    let case_preserved = Rules { key_case: KeyCase::Preserve, ..rules.clone() };
+    let spell = |row: NamedRow| {
+        let namer = Namer::new(&case_preserved, &rules.endpoints[rows.endpoint_of(row.number)?]);
+        namer.names(&read_row(&row.json).ok()??).ok()
+    };
+    let spellings: HashSet<_> = rows.read(&examples).map_ok(spell).try_collect().await?;
+    Ok(Some(SharedNames { count: index.lost().len(), differ_in_case: spellings.len() > names.len(), names }))
+}
+
+/// The first name that the destination could not hold beside another.
+pub async fn clash(
+    rows: &StoredRows<'_>,
+    index: &Index,
+    rules: &Rules,
+    destination: &Destination,
+) -> Result<Option<NameClash>> {
+    let documents = Vec::from_iter(rules.documents());
+    let file_in_the_way = |name: &str| {
+        let mut folders = name.match_indices('/').map(|(end, _)| &name[..end]);
+        let file = folders.find(|folder| documents.contains(folder) || index.find(folder).is_some())?;
+        Some(NameClash::FileAndFolder { file: file.to_owned(), inside: name.to_owned() })
+    };
+    if let Some(clash) = documents.iter().copied().find_map(file_in_the_way) {
+        return Ok(Some(clash));
+    }
+    let has_paths = rules.endpoints.len() > 1 || rules.endpoints[0].name.has_path() || !documents.is_empty();
+    let may_clash_in_case = destination.letter_case().await == LetterCase::Ignored;
+    let (mut segments, mut lowercased) = (rows.entries(), HashSet::new());
+    while (has_paths || may_clash_in_case)
+        && let Some(bundle) = segments.try_next().await?
+    {
+        for (_, entry) in rows.winners(&bundle) {
+            if has_paths && let Some(clash) = file_in_the_way(entry.name) {
+                return Ok(Some(clash));
+            }
+            if may_clash_in_case && has_twin_in_other_case(entry.name, index, &mut lowercased) {
+                return Ok(Some(NameClash::Case(entry.name.to_owned())));
+            }
+        }
+    }
+    Ok(None)
+}
+
+/// `lowercased` remembers the names with capitals that came before.
+fn has_twin_in_other_case(name: &str, index: &Index, lowercased: &mut HashSet<NameHash>) -> bool {
+    let lowercase = name.to_lowercase();
+    lowercase != name && (index.find(&lowercase).is_some() || !lowercased.insert(hash_of(&lowercase)))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::num::NonZeroU32;
+
+    use super::*;
+    use crate::release::CandidatePhase;
+    use crate::snapshot::data_error::Flaw;
+    use crate::snapshot::in_process::Preview;
+    use crate::work::WorkArea;
+
+    use crate::settings::Output;
+    use crate::source::{Part, Source};
+    use crate::storage::{Memory, PutOptions, Storage, Time};
+
+    #[tokio::test]
+    async fn names_that_differ_in_case_are_a_flaw_only_where_case_is_ignored() {
+        let rules = Rules { file_names: true, ..Rules::naming("{k}") };
+        for (keys, ignores_case, clashing) in [
+            (["Ab", "ab"], true, Some("Ab")),
+            (["Ab", "aB"], true, Some("aB")),
+            (["Ab", "Ac"], true, None),
+            (["Ab", "ab"], false, None),
+        ] {
+            let (source, progress) = (Storage::memory(), &Default::default());
+            source
+                .put("a.json", keys.map(|key| format!("{{\"k\":\"{key}\"}}\n")).concat(), &PutOptions::default())
+                .await
+                .unwrap();
+            let parts = vec![Part::from(&source.stat("a.json").await.unwrap())];
+            let mut file_system = Memory::new(Time::default());
+            file_system.ignores_case = ignores_case;
+            let destination = Destination::new(Storage::new(file_system), None, NonZeroU32::MIN);
+
+            let (work, source) = (&WorkArea::new(Storage::memory()), &Source::new(source));
+            let preview = Preview { work, source, destination: &destination, progress, is_public_already: false };
+            let output = Output { rules: rules.clone(), ..Output::of(&[]) };
+            let phase = preview.of_files(parts, &output).await.unwrap().1.phase;
+            let flaw = clashing.map(|name| Flaw::NameClash(NameClash::Case(name.into())));
+            assert_eq!(phase, flaw.map_or(CandidatePhase::Passed, CandidatePhase::Bad), "{keys:?}");
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! Reads shares of the source, once, and stores what each gives as a [`Piece`].
+
+use futures::{StreamExt, TryStreamExt, stream};
+use tokio_util::sync::CancellationToken;
+
+use super::layout::{Layout, Share};
+use super::piece::{File, Piece};
+use super::segment_builder::Checker;
+use crate::mapping::Rules;
+use crate::runtime::{Error, Result};
+use crate::source::{self, Body, Reading, Source};
+use crate::storage::PutOptions;
+use crate::telemetry::Progress;
+use crate::work::{Checkpoint, Converted, REQUESTS_AT_ONCE, WorkArea, copy, data};
+
+/// Each holds its parts and a segment.
+const SHARES_AT_ONCE: usize = 4;
+
+pub struct Conversion<'a> {
+    pub work: &'a WorkArea,
+    pub source: &'a Source,
+    pub epoch: u64,
+    pub layout: &'a Layout,
+    pub rules: &'a Rules,
+    pub checkpoint: &'a Checkpoint,
+    pub halt: &'a CancellationToken,
+    pub progress: &'a Progress,
+}
+
+/// A piece while it is made.
+struct Making<'a> {
+    /// Its share's place in the task.
+    number: usize,
+    piece: Piece,
+    checker: Checker<'a>,
+    /// The part itself or its copy, if rows can stay where they are in that.
+    in_place: Option<File>,
+}
+
+impl<'a> Conversion<'a> {
+    /// The pieces of one task. They are not whole if it was halted.
+    pub async fn convert(&self, task: usize) -> Result<Vec<Piece>> {
+        let shares = self.layout.conversions.get(task).map_or(&[][..], Vec::as_slice);
+        stream::iter(0..shares.len()).map(|at| self.piece(at, &shares[at])).buffered(SHARES_AT_ONCE).try_collect().await
+    }
+
+    async fn piece(&self, number: usize, share: &Share) -> Result<Piece> {
+        let resumed = self.checkpoint.converted.lock().get(&number).cloned();
+        let Converted { piece, part: first_part, rows: rows_done } = resumed.unwrap_or_else(|| {
+            let (parts, inputs) = (share.parts.clone(), self.layout.inputs(share.parts.clone(), self.rules));
+            Converted { piece: Piece { inputs, parts, ..Piece::default() }, part: share.parts.start, rows: 0 }
+        });
+        let in_place = share.bytes.as_ref().and_then(|_| self.whole_part(share.parts.start));
+        let mut making = Making { number, piece, checker: Checker::new(self.rules, in_place.is_some()), in_place };
+
+        let fetch = |part| async move { Result::<_>::Ok((part, self.fetch(part, share).await?)) };
+        let mut bodies = stream::iter(first_part..share.parts.end).map(fetch).buffered(REQUESTS_AT_ONCE);
+        while let Some((part, body)) = bodies.try_next().await? {
+            match self.read(&mut making, share, part, body, if part == first_part { rows_done } else { 0 }).await {
+                Err(Error::Source(source::Error::Corrupt(why))) => making.piece.corrupt.push((part, why)),
+                result => result?,
+            }
+            if self.halt.is_cancelled() {
+                return Ok(making.piece);
+            }
+            self.progress.advance(share.bytes.as_ref().map_or(self.layout.parts[part].size, |it| it.end - it.start));
+        }
+        let copied = share.parts.clone().filter(|_| self.copies_for(share));
+        making.piece.copies = copied.map(|part| (part, self.copy_name(part))).collect();
+        self.end_segment(&mut making, share.parts.end, 0).await?;
+        Ok(making.piece)
+    }
+
+    /// Leaves out the first `rows_done`, which an earlier worker has converted.
+    async fn read(
+        &self,
+        making: &mut Making<'a>,
+        share: &Share,
+        part: usize,
+        body: Option<Body>,
+        rows_done: u64,
+    ) -> Result<()> {
+        let reading = Reading { bytes: share.bytes.clone(), ..self.rules.reading() };
+        let mut rows = self.source.rows(&self.layout.place, &self.layout.parts[part], body, reading).await?;
+        let (full, mut rows_read) = (self.layout.sizes.held(self.layout.size), 0);
+        while let Some(record) = rows.next().await?.filter(|_| !self.halt.is_cancelled()) {
+            rows_read += 1;
+            if rows_read > rows_done {
+                making.checker.check(part, &record);
+            }
+            if making.checker.weight() >= full {
+                drop(record);
+                self.end_segment(making, part, rows_read).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Stores the rows so far, and notes that the piece goes on after so many `rows` of `part`.
+    async fn end_segment(&self, making: &mut Making<'a>, part: usize, rows: u64) -> Result<()> {
+        let checked = making.checker.take();
+        if !checked.tally.is_empty() {
+            making.piece.segments.push(self.work.save_segment(self.epoch, checked, making.in_place.as_ref()).await?);
+        }
+        self.checkpoint.converted.lock().insert(making.number, Converted { piece: making.piece.clone(), part, rows });
+        Ok(())
+    }
+
+    /// A file that has the part's bytes for as long as the piece is needed.
+    fn whole_part(&self, at: usize) -> Option<File> {
+        let (part, is_in_source) = (&self.layout.parts[at], self.work.is_scratch());
+        let name = match is_in_source {
+            true => self.source.folder_of(&self.layout.place).name_of(part),
+            false => self.layout.keeps_copies.then(|| self.copy_name(at))?,
+        };
+        Some(File { name, size: part.size, is_in_source })
+    }
+
+    /// Of the ranges of one part, the first makes the copy.
+    fn copies_for(&self, share: &Share) -> bool {
+        self.layout.keeps_copies && share.bytes.as_ref().is_none_or(|range| range.start == 0)
+    }
+
+    fn copy_name(&self, part: usize) -> String {
+        format!("{}part-{part}.copy", data::prefix(self.epoch))
+    }
+
+    /// Makes any copy. Gives the part's bytes if it is small, and so is read in one request.
+    async fn fetch(&self, at: usize, share: &Share) -> Result<Option<Body>> {
+        let (part, name) = (&self.layout.parts[at], self.copy_name(at));
+        let original = self.source.folder_of(&self.layout.place).pin(part);
+        let options = PutOptions { gzip_encoded: part.is_gzip_encoded(), ..PutOptions::default() };
+        if share.bytes.is_some() || part.is_missing() {
+            if self.copies_for(share) {
+                let options = PutOptions { metadata: copy::label(self.epoch), ..options };
+                copy::make(self.work, &name, &original, options, &self.checkpoint.upload).await?;
+            }
+            return Ok(None);
+        }
+        let bytes = original.bytes(0..part.size).await?;
+        if self.copies_for(share) {
+            self.work.put_once(&name, bytes.clone(), options).await?;
+        }
+        Ok(Some(Body::Held(bytes)))
+    }
+}

@@ -1,0 +1,126 @@
+//! What the check records of each accepted row. With it, publishing needs to parse nothing.
+
+use bytes::{Buf, BufMut, Bytes};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::md5_batch::Md5Batch;
+use crate::mapping::{Item, Rules};
+
+/// The bytes of the fields that are stored before `md5`.
+const MD5_OFFSET: usize = 4 + 8 + 4 + 8;
+
+/// Stored as these fields in order, big-endian, with the name's length in two bytes before it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Entry<'a> {
+    /// The row's line in its segment, from 0. For a list, the number of its items.
+    pub line: u32,
+    /// Where the row lies in the file of bodies.
+    pub offset: u64,
+    pub length: u32,
+    /// XXH3 of the row, which tells whether it is still as it was checked.
+    pub checksum: u64,
+    /// Of the report, to compare with a listing. A list's item has the length of its JSON here.
+    pub md5: [u8; 16],
+    pub name: &'a str,
+}
+
+impl<'a> Entry<'a> {
+    pub fn write(&self, out: &mut Vec<u8>) {
+        out.put_u32(self.line);
+        out.put_u64(self.offset);
+        out.put_u32(self.length);
+        out.put_u64(self.checksum);
+        out.put_slice(&self.md5);
+        out.put_u16(self.name.len() as u16);
+        out.put_slice(self.name.as_bytes());
+    }
+
+    fn read(rest: &mut &'a [u8]) -> Option<Self> {
+        Some(Self {
+            line: rest.try_get_u32().ok()?,
+            offset: rest.try_get_u64().ok()?,
+            length: rest.try_get_u32().ok()?,
+            checksum: rest.try_get_u64().ok()?,
+            md5: rest.split_off(..16)?.try_into().ok()?,
+            name: {
+                let length = rest.try_get_u16().ok()?;
+                str::from_utf8(rest.split_off(..usize::from(length))?).ok()?
+            },
+        })
+    }
+
+    /// What an item adds to its list, which is less than `length` if it has a sort key.
+    pub fn item_length(&self) -> u64 {
+        u128::from_be_bytes(self.md5) as u64
+    }
+
+    pub fn end(&self) -> u64 {
+        self.offset + u64::from(self.length)
+    }
+}
+
+/// The entries of one segment, in the order of its rows.
+#[derive(Clone, Default)]
+pub struct Entries(pub Bytes);
+
+impl Entries {
+    pub fn iter(&self) -> impl Iterator<Item = Entry<'_>> {
+        let mut rest = &self.0[..];
+        std::iter::from_fn(move || Entry::read(&mut rest))
+    }
+
+    /// The entry that starts at `offset`, which is moved on to the next.
+    pub fn next_from(&self, offset: &mut usize) -> Option<Entry<'_>> {
+        let mut rest = self.0.get(*offset..)?;
+        let entry = Entry::read(&mut rest)?;
+        *offset = self.0.len() - rest.len();
+        Some(entry)
+    }
+}
+
+/// Bodies of one endpoint with their entries, before they are stored.
+#[derive(Default)]
+pub struct Bundled {
+    /// One after another. Empty if they were left in their part.
+    pub bodies: Vec<u8>,
+    pub entries: Vec<u8>,
+    pub count: u64,
+    /// Of the bodies, wherever they are.
+    pub bytes: u64,
+}
+
+#[derive(Default)]
+pub struct Bundler {
+    bundled: Bundled,
+    md5s: Md5Batch,
+}
+
+impl Bundler {
+    /// What was added since the last call.
+    pub fn take(&mut self) -> Bundled {
+        self.md5s.flush(&mut self.bundled.entries);
+        std::mem::take(&mut self.bundled)
+    }
+
+    /// `in_place` is where the body lies in its part, if it is to stay there.
+    pub fn add_report(&mut self, name: &str, body: &[u8], line: u32, in_place: Option<u64>, rules: &Rules) {
+        let at = self.bundled.entries.len() + MD5_OFFSET;
+        self.add(name, body, line, in_place, [0; 16]);
+        self.md5s.add(&rules.body_of(body), &mut self.bundled.entries, at);
+    }
+
+    pub fn add_item(&mut self, name: &str, item: &Item) {
+        self.add(name, &item.bytes, item.line, None, (item.json().len() as u128).to_be_bytes());
+    }
+
+    fn add(&mut self, name: &str, body: &[u8], line: u32, in_place: Option<u64>, md5: [u8; 16]) {
+        let Bundled { bodies, entries, count, bytes } = &mut self.bundled;
+        let offset = in_place.unwrap_or(bodies.len() as u64);
+        if in_place.is_none() {
+            bodies.extend_from_slice(body);
+            bodies.push(b'\n');
+        }
+        Entry { line, offset, length: body.len() as u32, checksum: xxh3_64(body), md5, name }.write(entries);
+        (*count, *bytes) = (*count + 1, *bytes + body.len() as u64);
+    }
+}

@@ -1,0 +1,193 @@
+//! All reports of a generation by name, in 32 bytes each.
+//!
+//! Accepted rows are numbered from 0, through all segments. Where several give one name the last wins.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
+
+use super::entries::Entries;
+use super::name_hash::{LetterCase, NameHash};
+use super::row_set::RowSet;
+use crate::mapping::Rules;
+
+/// Sorting more than this takes long enough to hold up the renewal of a claim.
+const SORTED_IN_PLACE: usize = 20_000;
+
+const SAMPLES: usize = 3;
+
+/// It compares as the bytes do, and far sooner.
+fn as_number(hash: NameHash) -> u128 {
+    let mut bytes = [0; 16];
+    bytes[..hash.len()].copy_from_slice(&hash);
+    u128::from_be_bytes(bytes)
+}
+
+/// The row that a report comes from.
+#[derive(Clone, Copy)]
+pub struct Indexed {
+    pub name: NameHash,
+    pub row: u32,
+    pub md5: [u8; 16],
+}
+
+/// What a generation is known by.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Contents {
+    /// Of all names, bodies and headers, whatever the order of the rows.
+    pub digest: String,
+    /// A few names, from anywhere in the table.
+    pub samples: Vec<String>,
+}
+
+pub struct IndexBuilder {
+    rows: Vec<Indexed>,
+    case: LetterCase,
+    /// The names with the least hashes.
+    samples: BTreeMap<NameHash, String>,
+}
+
+impl IndexBuilder {
+    pub fn new(rows: u64, case: LetterCase) -> Self {
+        Self { rows: Vec::with_capacity(rows as usize), case, samples: BTreeMap::new() }
+    }
+
+    /// Call for each segment in turn.
+    pub fn add(&mut self, entries: &Entries) {
+        for entry in entries.iter() {
+            let hash = self.case.hash_of(entry.name);
+            self.push(hash, entry.md5);
+            if self.samples.len() < SAMPLES
+                || self.samples.last_key_value().is_some_and(|(it, _)| as_number(hash) < as_number(*it))
+            {
+                self.samples.insert(hash, entry.name.to_owned());
+                if self.samples.len() > SAMPLES {
+                    self.samples.pop_last();
+                }
+            }
+        }
+    }
+
+    pub fn push(&mut self, name: NameHash, md5: [u8; 16]) {
+        self.rows.push(Indexed { name, row: self.rows.len() as u32, md5 });
+    }
+
+    pub async fn build(self) -> Index {
+        if self.rows.len() <= SORTED_IN_PLACE {
+            return self.sort();
+        }
+        let sorted = tokio::task::spawn_blocking(|| self.sort()).await;
+        sorted.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+    }
+
+    fn sort(self) -> Index {
+        let (mut winners, mut losers, mut lost) = (self.rows, Vec::new(), Vec::new());
+        winners.sort_unstable_by_key(|it| (as_number(it.name), Reverse(it.row)));
+        winners.dedup_by(|earlier, winner| {
+            let same_name = earlier.name == winner.name;
+            if same_name {
+                losers.push(earlier.row);
+                lost.extend((earlier.md5 != winner.md5).then_some(earlier.row));
+            }
+            same_name
+        });
+        let [losers, lost] = [losers, lost].map(|mut rows| {
+            rows.sort_unstable();
+            RowSet(rows.into_iter().collect())
+        });
+        Index { winners, losers, lost, case: self.case, samples: self.samples.into_values().collect() }
+    }
+}
+
+#[derive(Default)]
+pub struct Index {
+    winners: Vec<Indexed>,
+    losers: RowSet,
+    lost: RowSet,
+    case: LetterCase,
+    samples: Vec<String>,
+}
+
+impl Index {
+    /// How it matches names.
+    pub fn letter_case(&self) -> LetterCase {
+        self.case
+    }
+
+    pub fn contents(&self, rules: &Rules) -> Contents {
+        let mut hash = Sha256::new_with_prefix(serde_json::json!([rules.cache_control, rules.gzip]).to_string());
+        for report in &self.winners {
+            hash.update(report.name);
+            hash.update(report.md5);
+        }
+        Contents { digest: hex::encode(&hash.finalize()[..16]), samples: self.samples.clone() }
+    }
+
+    pub fn find(&self, name: &str) -> Option<&Indexed> {
+        self.position(name).map(|at| &self.winners[at])
+    }
+
+    /// The name's place in [`reports`](Self::reports).
+    pub fn position(&self, name: &str) -> Option<usize> {
+        self.winners.binary_search_by_key(&as_number(self.case.hash_of(name)), |it| as_number(it.name)).ok()
+    }
+
+    /// In the order of their names' hashes.
+    pub fn reports(&self) -> &[Indexed] {
+        &self.winners
+    }
+
+    /// The rows that become reports.
+    pub fn winners(&self) -> RowSet {
+        let mut rows = RowSet::default();
+        rows.insert_range(0..(self.winners.len() as u64 + self.losers.len()) as u32);
+        RowSet(rows.0 - &self.losers.0)
+    }
+
+    /// The rows that a later one of the same name beats.
+    pub fn losers(&self) -> &RowSet {
+        &self.losers
+    }
+
+    /// The losers that differ from their winner, so that no report says what they say.
+    pub fn lost(&self) -> &RowSet {
+        &self.lost
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn builder(names: impl IntoIterator<Item = impl ToString>) -> IndexBuilder {
+        let mut builder = IndexBuilder::new(0, LetterCase::Matters);
+        names.into_iter().for_each(|name| builder.push(crate::snapshot::hash_of(&name.to_string()), [0; 16]));
+        builder
+    }
+
+    #[tokio::test]
+    async fn the_last_row_of_a_name_wins() {
+        let index = builder(["a", "b", "a", "b", "c"]).build().await;
+        assert_eq!(
+            [index.losers(), &index.winners()].map(|rows| Vec::from_iter(rows.iter())),
+            [&[0, 1][..], &[2, 3, 4]]
+        );
+        assert_eq!(["b", "d"].map(|name| index.find(name).map(|it| it.row)), [Some(3), None]);
+    }
+
+    #[test]
+    fn a_long_sort_leaves_the_task_free_to_renew_its_claim() {
+        let runtime = tokio::runtime::Builder::new_current_thread().max_blocking_threads(1).build().unwrap();
+        runtime.block_on(async {
+            // The one spare thread is busy, so only a sort in this very task could end.
+            let (release, wait) = std::sync::mpsc::channel::<()>();
+            tokio::task::spawn_blocking(move || wait.recv());
+            let mut sort = Box::pin(builder(0..=SORTED_IN_PLACE).build());
+            assert!(futures::poll!(&mut sort).is_pending());
+            drop(release);
+            assert!(sort.await.find("7").is_some());
+        });
+    }
+}

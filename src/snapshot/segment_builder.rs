@@ -1,0 +1,200 @@
+//! Takes rows one by one, and gives their bodies, their entries and the counts.
+
+use std::fmt;
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+
+use super::entries::{Bundled, Bundler};
+use super::totals::Counts;
+use crate::mapping::{Defect, Item, Lists, Mapped, Mapper, Profile, Rules, Sighting};
+use crate::source::{Record, Unreadable};
+
+/// So many rejected lines are recorded for each part.
+const MAX_REJECTIONS: usize = 1_000;
+/// What a list's item takes in memory besides its bytes and its name.
+const ITEM_OVERHEAD: usize = 64;
+const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Rejection {
+    /// Counted from 1.
+    pub line: u64,
+    pub reason: String,
+    /// The value of the template's first placeholder, if the row has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<String>,
+}
+
+impl fmt::Display for Rejection {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let key = self.key.as_ref().map(|key| format!(" ({key})")).unwrap_or_default();
+        write!(f, "line {}{key}: {}", self.line, self.reason)
+    }
+}
+
+/// What the check found in a part, or in as much of it as one segment holds.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct PartTally {
+    pub part: usize,
+    pub counts: Counts,
+    /// The rejected lines that are JSON objects. Any other could have been any report.
+    #[serde(default)]
+    pub nameless: u64,
+    /// The first thousand.
+    pub rejections: Vec<Rejection>,
+    /// Its last line is unfinished JSON, with no line end.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_cut_short: bool,
+}
+
+impl PartTally {
+    /// Adds what was found in the part's next lines.
+    pub fn append(&mut self, next: &Self) {
+        let renumbered = |it: &Rejection| Rejection { line: self.counts.total_lines + it.line, ..it.clone() };
+        let room = MAX_REJECTIONS.saturating_sub(self.rejections.len());
+        self.rejections.extend(next.rejections.iter().take(room).map(renumbered));
+        self.is_cut_short |= next.is_cut_short;
+        self.nameless += next.nameless;
+        self.counts = [self.counts, next.counts].into_iter().sum();
+    }
+}
+
+/// What the check found in some rows, part by part.
+pub type Tally = Vec<PartTally>;
+
+pub struct Checker<'a> {
+    rules: &'a Rules,
+    mapper: Mapper<'a>,
+    /// Rows that need no change are left where they are in their part, and get no copy.
+    has_their_part: bool,
+    tally: Tally,
+    /// For each endpoint. Its bundle is filled at the end if it has lists.
+    outputs: Vec<(Bundler, Option<Lists<'a>>)>,
+    lines: u32,
+    bytes: u64,
+}
+
+#[derive(Default)]
+pub struct Checked {
+    pub tally: Tally,
+    /// For each endpoint, its reports or the items of its lists.
+    pub outputs: Vec<Bundled>,
+    pub sightings: Vec<Sighting>,
+    pub profile: Option<Profile>,
+}
+
+impl<'a> Checker<'a> {
+    /// Rows that come with an offset are left in place if `has_their_part`.
+    pub fn new(rules: &'a Rules, has_their_part: bool) -> Self {
+        let outputs = rules.endpoints.iter().map(|it| (Bundler::default(), Lists::new(it))).collect();
+        Self { rules, mapper: Mapper::new(rules), has_their_part, tally: Tally::new(), outputs, lines: 0, bytes: 0 }
+    }
+
+    /// About how many bytes the rows since the last [`take`](Self::take) hold. Each line counts, so that blank ones cannot pile up.
+    pub fn weight(&self) -> u64 {
+        self.bytes + u64::from(self.lines)
+    }
+
+    pub fn check(&mut self, part: usize, record: &Record) {
+        let Self { rules, mapper, tally, outputs, bytes, .. } = self;
+        let whole = record.row.as_deref().unwrap_or_default();
+        let text = whole.strip_prefix(BYTE_ORDER_MARK).unwrap_or(whole);
+        let offset = record.offset.filter(|_| self.has_their_part).map(|it| it + (whole.len() - text.len()) as u64);
+        let line = self.lines.saturating_add(record.lines_skipped.try_into().unwrap_or(u32::MAX));
+        self.lines = line.saturating_add(1);
+        let keep = |endpoint: usize, name: &str, body: &[u8]| match &mut outputs[endpoint] {
+            (_, Some(lists)) => {
+                lists.add(name, [Item { line, bytes: body.into() }]);
+                *bytes += (body.len() + name.len() + ITEM_OVERHEAD) as u64;
+            }
+            (reports, None) => {
+                let in_place = offset.filter(|_| rules.leave_rows_as_they_are(&rules.endpoints[endpoint]));
+                reports.add_report(name, body, line, in_place, rules);
+                *bytes += body.len().max(name.len()) as u64;
+            }
+        };
+        let mapped = match &record.row {
+            Ok(_) => mapper.map(text, keep),
+            Err(Unreadable::TooLong) => Err(Defect::TooLong(rules.max_line_bytes).into()),
+            Err(other) => Err(Defect::Unreadable(other.to_string()).into()),
+        };
+
+        if tally.last().is_none_or(|tally| tally.part != part) {
+            tally.push(PartTally { part, ..PartTally::default() });
+        }
+        let Some(PartTally { counts, nameless, rejections, is_cut_short, .. }) = tally.last_mut() else { return };
+        counts.total_lines += record.lines_skipped + 1;
+        match mapped {
+            Ok(Mapped::Accepted) => counts.accepted += 1,
+            Ok(Mapped::Filtered) => counts.filtered += 1,
+            Ok(Mapped::Blank) => {}
+            Err(rejected) => {
+                counts.rejected += 1;
+                *nameless += u64::from(rejected.defect.is_of_an_object());
+                let is_unfinished = || serde_json::from_slice::<IgnoredAny>(text).is_err_and(|error| error.is_eof());
+                *is_cut_short = record.lacks_line_end && !text.is_empty() && is_unfinished();
+                if rejections.len() < MAX_REJECTIONS {
+                    let (reason, key) = mapper.explain(rejected, text);
+                    rejections.push(Rejection { line: counts.total_lines, reason, key });
+                }
+            }
+        }
+    }
+
+    /// What was checked since the last call.
+    pub fn take(&mut self) -> Checked {
+        (self.lines, self.bytes) = (0, 0);
+        let finish = |(bundle, lists): &mut (Bundler, Option<Lists>)| {
+            for (name, items) in lists.iter_mut().flat_map(Lists::take) {
+                items.iter().for_each(|item| bundle.add_item(&name, item));
+            }
+            bundle.take()
+        };
+        let outputs = self.outputs.iter_mut().map(finish).collect();
+        let (sightings, profile) = (self.mapper.lookout.take(), self.mapper.profiler.as_mut().map(|it| it.take()));
+        Checked { tally: std::mem::take(&mut self.tally), outputs, sightings, profile }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_are_counted_by_part_and_entries_point_at_their_rows() {
+        let rules = Rules::default();
+        for (has_their_part, wanted) in [(true, [3..20, 40..55]), (false, [0..17, 18..33])] {
+            let mut checker = Checker::new(&rules, has_their_part);
+            let (first, last) = (Some("\u{feff}{\"PackageId\":\"A\"}"), Some(r#"{"PackageId":7}"#));
+            for (part, offset, text) in [(0, 0, first), (0, 21, Some("")), (2, 22, None), (2, 40, last)] {
+                checker.check(part, &Record { offset: Some(offset), ..text.map(Into::into).into() });
+            }
+            let Checked { tally, mut outputs, .. } = checker.take();
+            let Bundled { bodies, entries, .. } = outputs.remove(0);
+            let entries = crate::snapshot::Entries(entries.into());
+
+            let counts = tally.iter().map(|it| (it.part, it.counts.total_lines, it.counts.accepted));
+            assert_eq!(Vec::from_iter(counts), [(0, 2, 1), (2, 2, 1)]);
+            assert_eq!(tally[1].rejections[0].to_string(), "line 1: longer than MaxLineBytes (67108864)");
+            assert_eq!(Vec::from_iter(entries.iter().map(|it| it.line)), [0, 3]);
+            assert_eq!(Vec::from_iter(entries.iter().map(|it| it.offset..it.end())), wanted);
+            assert_eq!(bodies.is_empty(), has_their_part);
+        }
+    }
+
+    #[test]
+    fn a_parts_rejections_are_numbered_through_its_batches_and_capped() {
+        let rejections = (1..=600).map(|line| Rejection { line, reason: String::new(), key: None }).collect();
+        let batch = PartTally {
+            nameless: 0,
+            part: 0,
+            counts: Counts { total_lines: 700, ..Counts::default() },
+            rejections,
+            is_cut_short: false,
+        };
+        let mut part = PartTally::default();
+        (0..2).for_each(|_| part.append(&batch));
+        assert_eq!((part.rejections.len(), part.rejections[600].line), (1_000, 701));
+    }
+}

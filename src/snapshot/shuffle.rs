@@ -1,0 +1,182 @@
+//! Brings together the items of each list, through the work area. [`Shuffle`] says who reads what.
+//!
+//! A task of any round but the last leaves a run: its lists so far, bucket by bucket. A task of the last leaves a
+//! bundle of reports. Each task cuts its lists to their `Limit`, so such a list never grows past that.
+
+use std::collections::BTreeMap;
+
+use bytes::{Buf, BufMut, Bytes};
+use futures::{StreamExt, TryStreamExt, stream};
+use serde::{Deserialize, Serialize};
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::data_error::Flaw;
+use super::entries::Bundler;
+use super::name_hash::{NameHash, hash_of};
+use super::piece::{Catalog, File};
+use super::row_set::RowSet;
+use super::shuffle_plan::Shuffle;
+use super::stored_rows::StoredRows;
+use crate::deploy::NamedRow;
+use crate::mapping::{Item, Lists, PAGE_MARK, Rules};
+use crate::runtime::{Result, Step, Task};
+use crate::work::{REQUESTS_AT_ONCE, WorkArea, results};
+
+/// Each holds its items twice over.
+pub const TASKS_AT_ONCE: usize = 2;
+const MOST_LIMITED_BYTES: u64 = 1 << 30;
+
+#[derive(Serialize, Deserialize)]
+struct SortedRun {
+    file: File,
+    /// The length and the XXH3 of each bucket's lists.
+    buckets: Vec<(u64, u64)>,
+}
+
+pub struct Buckets {
+    pub starts: Vec<NameHash>,
+    /// The rows of `Duplicates=group` that are not the first of their name.
+    pub grouped_rows: u64,
+}
+
+/// Cuts the lists' names into a bucket for each batch, of about even size. The inner error is a list that is too long.
+pub async fn cut_buckets(work: &WorkArea, catalog: &Catalog, rules: &Rules) -> Result<Result<Buckets, Flaw>> {
+    let (mut sizes, mut grouped_rows) = (Vec::new(), 0);
+    for (endpoint, list) in rules.endpoints.iter().enumerate().filter_map(|(at, it)| Some((at, it.list.as_ref()?))) {
+        let (items, mut lists) = (StoredRows::new(work, catalog.outputs_of(endpoint)), BTreeMap::new());
+        let mut bundles = items.entries();
+        while let Some((_, entries)) = bundles.try_next().await? {
+            for entry in entries.iter() {
+                // An array has one bracket, and a comma or a bracket for each item.
+                let (size, longest) = lists.entry(hash_of(entry.name)).or_insert((1, 0));
+                *longest = (entry.item_length() + 1).max(*longest);
+                let most = list.limit.map_or(u64::MAX, |limit| longest.saturating_mul(limit as u64));
+                *size = most.min(*size + entry.item_length() + 1);
+                let (name, limit) = (|| entry.name.replace(PAGE_MARK, "{#page}"), rules.max_line_bytes);
+                match list.limit {
+                    None if *size > limit as u64 => return Ok(Err(Flaw::GroupTooLarge { name: name(), limit })),
+                    Some(_) if *size > MOST_LIMITED_BYTES => return Ok(Err(Flaw::LimitTooHigh { name: name() })),
+                    None | Some(_) => {}
+                }
+            }
+        }
+        grouped_rows += if list.is_group { u64::from(items.count()) - lists.len() as u64 } else { 0 };
+        sizes.extend(lists.into_iter().map(|(name, (size, _))| (name, size)));
+    }
+    sizes.sort_unstable();
+    let bucket_bytes = sizes.iter().map(|(_, size)| size).sum::<u64>().div_ceil(catalog.batches.len() as u64);
+    let (mut starts, mut before) = (Vec::new(), 0);
+    for (name, size) in sizes {
+        starts.resize((before / bucket_bytes) as usize, name);
+        before += size;
+    }
+    Ok(Ok(Buckets { starts, grouped_rows }))
+}
+
+/// Does one task and saves its result. `number` counts through the tasks of all rounds.
+pub async fn shuffle(work: &WorkArea, epoch: u64, catalog: &Catalog, number: usize, rules: &Rules) -> Result<()> {
+    let (tasks, task) = (catalog.batches.len(), Task { epoch, step: Step::Shuffle(number) });
+    let (round, at) = (number / tasks, number % tasks);
+    let mut sorter = Sorter { work, epoch, catalog, lists: rules.endpoints.iter().map(Lists::new).collect() };
+    if round == 0 {
+        sorter.read_batch(at, rules).await?;
+    } else {
+        sorter.read_runs(round, at).await?;
+    }
+    if round + 1 < Shuffle::of(tasks).rounds() {
+        return results::save(work, task, &sorter.save_run(round, at).await?).await;
+    }
+    let mut reports = Bundler::default();
+    for lists in sorter.lists.iter_mut().flatten() {
+        lists.each_report(|name, body, items| reports.add_report(name, body, items as u32, None, rules));
+    }
+    results::save(work, task, &work.save_bundle(epoch, reports.take(), None).await?).await
+}
+
+/// One task's lists.
+struct Sorter<'a> {
+    work: &'a WorkArea,
+    epoch: u64,
+    catalog: &'a Catalog,
+    /// For each endpoint that has any.
+    lists: Vec<Option<Lists<'a>>>,
+}
+
+impl Sorter<'_> {
+    fn add(&mut self, endpoint: usize, name: &str, items: impl IntoIterator<Item = Box<[u8]>>) {
+        if let Some(Some(lists)) = self.lists.get_mut(endpoint) {
+            lists.add(name, items.into_iter().map(|bytes| Item { line: 0, bytes }));
+        }
+    }
+
+    async fn read_batch(&mut self, batch: usize, rules: &Rules) -> Result<()> {
+        for (endpoint, name) in
+            rules.endpoints.iter().enumerate().filter_map(|(at, it)| Some((at, it.name.constant()?)))
+        {
+            self.add(endpoint, &name, []);
+        }
+        let (stored, wanted) =
+            (StoredRows::new(self.work, self.catalog.items()), RowSet::of(self.catalog.batches[batch].clone()));
+        let mut items = stored.read(&wanted);
+        while let Some(NamedRow { number, name, json }) = items.try_next().await? {
+            self.add(stored.endpoint_of(number).unwrap_or_default(), &name, [json.into()]);
+        }
+        Ok(())
+    }
+
+    async fn read_runs(&mut self, round: usize, at: usize) -> Result<()> {
+        let (work, epoch, tasks) = (self.work, self.epoch, self.catalog.batches.len());
+        let shuffle = Shuffle::of(tasks);
+        let wanted = &shuffle.buckets(round, at);
+        let read = |input: usize| async move {
+            let run: SortedRun =
+                results::read(work, Task { epoch, step: Step::Shuffle((round - 1) * tasks + input) }).await?;
+            let held = || shuffle.buckets(round - 1, input).zip(&run.buckets);
+            let bytes_before =
+                |end: usize| held().take_while(|(bucket, _)| *bucket < end).map(|(_, (length, _))| length).sum::<u64>();
+            let bytes: Bytes =
+                work.open(&run.file).await?.bytes(bytes_before(wanted.start)..bytes_before(wanted.end)).await?;
+            let (mut rest, mut buckets) = (&bytes[..], held().filter(|(bucket, _)| wanted.contains(bucket)));
+            let is_intact = buckets
+                .all(|(_, (length, checksum))| rest.split_off(..*length as usize).map(xxh3_64) == Some(*checksum));
+            if is_intact { Ok(bytes) } else { Err(work.damaged(&run.file.name)) }
+        };
+        let mut inputs = stream::iter(Vec::from_iter(shuffle.inputs(round, at))).map(read).buffered(REQUESTS_AT_ONCE);
+        while let Some(bytes) = inputs.try_next().await? {
+            let rest = &mut &bytes[..];
+            while let (Ok(endpoint), Ok(count), Some(name)) = (rest.try_get_u32(), rest.try_get_u32(), field(rest)) {
+                let items = (0..count).map_while(|_| field(rest)).map(Box::from);
+                self.add(endpoint as usize, str::from_utf8(name).unwrap_or_default(), items);
+            }
+        }
+        Ok(())
+    }
+
+    /// Each list is its endpoint, the number of its items, its name and those items.
+    async fn save_run(&mut self, round: usize, at: usize) -> Result<SortedRun> {
+        let held = Shuffle::of(self.catalog.batches.len()).buckets(round, at);
+        let mut buckets = vec![Vec::new(); held.len()];
+        for (endpoint, lists) in (0..).zip(&mut self.lists) {
+            for (name, items) in lists.iter_mut().flat_map(Lists::take) {
+                let hash = hash_of(&name);
+                let bucket =
+                    &mut buckets[self.catalog.bucket_starts.partition_point(|start| *start <= hash) - held.start];
+                bucket.put_u32(endpoint);
+                bucket.put_u32(items.len() as u32);
+                for field in [name.as_bytes()].into_iter().chain(items.iter().map(|item| &*item.bytes)) {
+                    bucket.put_u32(field.len() as u32);
+                    bucket.put_slice(field);
+                }
+            }
+        }
+        let (table, bytes) = (buckets.iter().map(|it| (it.len() as u64, xxh3_64(it))).collect(), buckets.concat());
+        drop(buckets);
+        Ok(SortedRun { file: self.work.save_bytes(self.epoch, "run", bytes).await?, buckets: table })
+    }
+}
+
+/// Takes bytes that follow their length.
+fn field<'a>(rest: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let length = rest.try_get_u32().ok()?;
+    rest.split_off(..length as usize)
+}

@@ -11,7 +11,7 @@ use serde_json::json;
 use super::arguments::{Init, environment, named};
 use super::output::{Exit, Failure, print};
 use crate::json::member_names;
-use crate::mapping::{Duplicates, Rules, Sighting};
+use crate::mapping::{Duplicates, MemberUsage, Rules};
 use crate::settings::{self, DEFAULT_FILE, Settings, Values};
 use crate::setup::proposal::{likely_keys, propose};
 use crate::setup::sample::{Sample, Tried, types_in};
@@ -117,7 +117,7 @@ fn try_names(sample: &Sample, tried: &Tried, rules: &Rules, notes: &mut Vec<Stri
             Some(_) => {}
         }
     }
-    for Sighting { setting, member, nearest, .. } in tried.sightings.iter().filter(|it| !it.is_seen) {
+    for MemberUsage { setting, member, nearest, .. } in tried.sightings.iter().filter(|it| !it.is_seen) {
         let nearest = did_you_mean(nearest.as_deref());
         notes.push(format!("Warning: {setting:?} names {member}, which none of the first rows has{nearest}."));
     }

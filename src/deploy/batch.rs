@@ -2,7 +2,7 @@
 
 use super::destination::Destination;
 use super::listing::Plan;
-use super::writer::Publisher;
+use super::writer::ReportWriter;
 use crate::release::{Live, LivePhase};
 use crate::runtime::Result;
 use crate::snapshot::{RowSet, StoredRows};
@@ -35,7 +35,7 @@ pub async fn publish(
         done.lock().insert(row);
         progress.advance(1);
     };
-    let publisher =
-        Publisher { destination, rules: &live.generation.recipe.rules, fence: Some(&claim.fence), on_stored };
-    publisher.publish(StoredRows::of_reports(work, &catalog).read(&wanted), &claim.halt).await
+    let writer =
+        ReportWriter { destination, rules: &live.generation.recipe.rules, fence: Some(&claim.fence), on_stored };
+    writer.publish(StoredRows::of_reports(work, &catalog).read(&wanted), &claim.halt).await
 }

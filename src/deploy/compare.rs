@@ -9,7 +9,7 @@ use futures::{TryStreamExt, stream};
 
 use super::destination::Destination;
 use super::ledger::{self, Leftover};
-use super::listing::{Compared, Witness};
+use super::listing::{Canary, Compared};
 use super::scope::Scope;
 use super::state::Ledger;
 use crate::mapping::Rules;
@@ -188,7 +188,7 @@ impl<'a> Comparer<'a> {
                 match self.see(&file) {
                     FileState::Stale(epoch) if (wanted.deletes)(epoch) => stale.push(Ok(file.name)),
                     FileState::Unchanged if so_far.witness.is_none() => {
-                        so_far.witness = Some(Witness { name: file.name, etag: file.version.etag });
+                        so_far.witness = Some(Canary { name: file.name, etag: file.version.etag });
                     }
                     _ => {}
                 }

@@ -27,13 +27,13 @@ pub async fn delete_again(work: &WorkArea, destination: &Destination, state: &St
     let began = claim.now();
     let names = ledger::read(work, &state.ledger.deleted, |_| true).map_ok(|Leftover(name, _)| name);
     // With no checkpoint, since only a delete that is made after `began` counts.
-    let survivors = prune::delete(destination, names, &Mutex::default(), claim).await?;
+    let not_deleted = prune::delete(destination, names, &Mutex::default(), claim).await?;
     if claim.halt.is_cancelled() {
         return Ok(());
-    } else if survivors.refused.count > 0 {
-        tracing::warn!("{}", survivors.refused);
+    } else if not_deleted.refused.count > 0 {
+        tracing::warn!("{}", not_deleted.refused);
     }
-    let all_gone_since = survivors.names.is_empty().then_some(began);
+    let all_gone_since = not_deleted.names.is_empty().then_some(began);
     claim.update_state(|state| state.finish_deleting_again(all_gone_since)).await
 }
 

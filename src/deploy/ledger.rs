@@ -59,16 +59,16 @@ pub async fn strike_out(
     work: &WorkArea,
     ledger: &Ledger,
     live: &Live,
-    survivors: &HashSet<String>,
+    not_deleted: &HashSet<String>,
     listed: Time,
 ) -> Result<Ledger> {
     if !live.deletes(Some(u64::MAX)) {
         return Ok(ledger.clone());
     }
     // The listing may have had another spelling.
-    let survivors: HashSet<_> = survivors.iter().map(|name| name.to_lowercase()).collect();
+    let not_deleted: HashSet<_> = not_deleted.iter().map(|name| name.to_lowercase()).collect();
     let stays =
-        |Leftover(name, epoch): &Leftover| !live.deletes(Some(*epoch)) || survivors.contains(&name.to_lowercase());
+        |Leftover(name, epoch): &Leftover| !live.deletes(Some(*epoch)) || not_deleted.contains(&name.to_lowercase());
     let leftovers =
         stored_list::append(work, live.epoch, StoredList::default(), read(work, &ledger.leftovers, stays)).await?;
     let mut deleted = ledger.deleted.clone();

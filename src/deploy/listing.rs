@@ -21,7 +21,7 @@ pub struct Compared {
     pub distrust_until: Option<Time>,
     pub unchanged: RowSet,
     /// One of those.
-    pub witness: Option<Witness>,
+    pub witness: Option<Canary>,
     /// The names to delete.
     pub stale: StoredList,
     pub impact: Impact,
@@ -38,12 +38,12 @@ pub struct Plan {
     pub stale: StoredList,
     /// When the listing that those are from was begun.
     pub listed_since: Time,
-    pub witness: Option<Witness>,
+    pub witness: Option<Canary>,
 }
 
 /// A report that was in the destination before any batch was published. While it is, the destination has not vanished.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Witness {
+pub struct Canary {
     pub name: String,
     pub etag: ETag,
 }

@@ -6,7 +6,7 @@ use futures::TryStreamExt;
 use super::compare::{Comparer, ListingPurpose};
 use super::destination::Destination;
 use super::ledger::{self, Leftover};
-use super::listing::{Compared, Plan, Witness};
+use super::listing::{Canary, Compared, Plan};
 use super::scope::Scope;
 use super::writer::NamedRow;
 use crate::compat::nuget::copies;
@@ -20,7 +20,7 @@ use crate::work::{Claim, WorkArea, claim_record, stored_list};
 /// How long a write may be on its way.
 const LATEST_WRITE: TimeDelta = TimeDelta::minutes(15);
 /// The service may refuse a report for its own sake. So many are tried as the witness.
-const WITNESS_ATTEMPTS: usize = 8;
+const CANARY_ATTEMPTS: usize = 8;
 /// A listing that the candidate made is used for this long.
 const OLDEST_COMPARISON: TimeDelta = TimeDelta::minutes(15);
 
@@ -82,7 +82,7 @@ pub async fn plan(
     }
     plan.written = u64::from(reports.count()) - plan.skip.len();
     if plan.witness.is_none() {
-        plan.witness = write_witness(&reports, &mut plan.skip, destination, rules, claim).await?;
+        plan.witness = write_canary(&reports, &mut plan.skip, destination, rules, claim).await?;
     }
     let phase = LivePhase::Publishing { plan: work.save(live.epoch, "plan", &plan).await? };
     claim.update_state(|state| state.live.iter_mut().for_each(|live| live.phase = phase.clone())).await
@@ -115,14 +115,14 @@ async fn compare(
 }
 
 /// Writes one report before all others, and adds its row to `skip`. `None` if there is none to write.
-async fn write_witness(
+async fn write_canary(
     reports: &StoredRows<'_>,
     skip: &mut RowSet,
     destination: &Destination,
     rules: &Rules,
     claim: &Claim<'_>,
-) -> Result<Option<Witness>> {
-    let first = RowSet((0..reports.count()).filter(|row| !skip.contains(*row)).take(WITNESS_ATTEMPTS).collect());
+) -> Result<Option<Canary>> {
+    let first = RowSet((0..reports.count()).filter(|row| !skip.contains(*row)).take(CANARY_ATTEMPTS).collect());
     let mut rows = reports.read(&first);
     while let Some(NamedRow { number, name, json }) = rows.try_next().await? {
         let body = rules.body_of(json).into_owned();
@@ -130,7 +130,7 @@ async fn write_witness(
         match destination.write(&name, body.into(), rules, admission, Some(&claim.fence)).await {
             Ok(etag) => {
                 skip.insert(number);
-                return Ok(Some(Witness { name, etag }));
+                return Ok(Some(Canary { name, etag }));
             }
             Err(error) if error.kind() == Kind::BlobRefused => {}
             Err(error) => return Err(error.into()),

@@ -13,7 +13,7 @@ use crate::work::Claim;
 
 /// The files that could not be deleted.
 #[derive(Default)]
-pub struct Survivors {
+pub struct NotDeleted {
     pub names: HashSet<String>,
     pub refused: RefusedBlobs,
 }
@@ -24,25 +24,25 @@ pub async fn delete(
     names: impl Stream<Item = Result<String>> + Send,
     done: &Mutex<RowSet>,
     claim: &Claim<'_>,
-) -> Result<Survivors> {
-    let (deleted_before, survivors) = (&done.lock().clone(), Mutex::new(Survivors::default()));
+) -> Result<NotDeleted> {
+    let (deleted_before, not_deleted) = (&done.lock().clone(), Mutex::new(NotDeleted::default()));
     let numbered = names.enumerate().map(|(number, name)| name.map(|name| (number as u32, name)));
     let left = numbered.try_filter(|(number, _)| std::future::ready(!deleted_before.contains(*number)));
     let admitted = left.and_then(|(number, name)| async move { Ok((number, name, destination.admit(0).await)) });
     let delete = |(number, name, admission): (u32, String, _)| {
-        let survivors = &survivors;
+        let not_deleted = &not_deleted;
         async move {
             match destination.delete(&name, admission, &claim.fence).await {
                 Ok(()) => _ = done.lock().insert(number),
                 Err(error) => {
-                    let mut survivors = survivors.lock();
-                    survivors.refused.absorb(error)?;
-                    survivors.names.insert(name);
+                    let mut not_deleted = not_deleted.lock();
+                    not_deleted.refused.absorb(error)?;
+                    not_deleted.names.insert(name);
                 }
             }
             Result::<_>::Ok(())
         }
     };
     admitted.take_until(claim.halt.cancelled()).try_for_each_concurrent(None, delete).await?;
-    Ok(survivors.into_inner())
+    Ok(not_deleted.into_inner())
 }

@@ -22,7 +22,7 @@ pub struct NamedRow {
     pub json: Vec<u8>,
 }
 
-pub struct Publisher<'a> {
+pub struct ReportWriter<'a> {
     pub destination: &'a Destination,
     pub rules: &'a Rules,
     pub fence: Option<&'a Fence>,
@@ -30,7 +30,7 @@ pub struct Publisher<'a> {
     pub on_stored: &'a (dyn Fn(u32) + Sync),
 }
 
-impl Publisher<'_> {
+impl ReportWriter<'_> {
     /// Returns once every report is stored or refused. On `halt` it reads no further, and awaits the writes in flight.
     pub async fn publish<E: From<storage::Error> + Send>(
         &self,

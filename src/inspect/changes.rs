@@ -56,10 +56,10 @@ pub async fn changes(job: &Job) -> Result<Changes> {
     look(job, |view| async move { changes_in(&view).await }).await
 }
 
-async fn changes_in(View { work, snapshot }: &View) -> Result<Changes> {
-    let published = snapshot.state.published.as_ref().ok_or(Error::NothingPublished)?;
+async fn changes_in(View { work, stored_state }: &View) -> Result<Changes> {
+    let published = stored_state.state.published.as_ref().ok_or(Error::NothingPublished)?;
     let (mut previous, mut interrupted) = (None, Vec::new());
-    for past in &snapshot.state.past {
+    for past in &stored_state.state.past {
         match past.fate {
             Fate::Replaced { was_interrupted: false } => previous = Some(Served::of(work, &past.generation).await?),
             Fate::Replaced { was_interrupted: true } => interrupted.push(Served::of(work, &past.generation).await?),

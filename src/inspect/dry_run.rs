@@ -4,10 +4,10 @@ use super::look;
 use crate::compat::View;
 use crate::deploy::Comparer;
 use crate::release::{
-    Candidate, CandidatePhase, Decision, Evidence, Generation, Hold, Reason, RestartPolicy, Ruling, State, wording,
+    Candidate, CandidatePhase, Decision, Evidence, Generation, Hold, RestartPolicy, Ruling, SkipReason, State, wording,
 };
 use crate::runtime::{Forecast, Job, Outcome, Result, Verdict, evidence, review};
-use crate::snapshot::{Index, Judged, Layout, Preview};
+use crate::snapshot::{InProcess, Index, Judged, Layout};
 use crate::telemetry::logs::IN_SUMMARY;
 use crate::work::WorkArea;
 
@@ -15,13 +15,13 @@ pub async fn dry_run(job: &Job, force: bool) -> Result<Outcome> {
     look(job, |view| rehearse(job, view, force)).await
 }
 
-async fn rehearse(job: &Job, View { work, snapshot }: View, force: bool) -> Result<Outcome> {
+async fn rehearse(job: &Job, View { work, stored_state }: View, force: bool) -> Result<Outcome> {
     let (finder, policy) = (job.patient_finder(), RestartPolicy::first(force));
-    let found = finder.assess(&snapshot, policy).await?;
-    let (mut state, mut layout) = (snapshot.state.clone(), None);
+    let found = finder.assess(&stored_state, policy).await?;
+    let (mut state, mut layout) = (stored_state.state.clone(), None);
     match (&found.decision, found.survey.signal.clone()) {
         (Decision::Begin(_) | Decision::Defer, Ok(signal)) => {
-            let (candidate, new_layout) = finder.candidate(&snapshot, found.survey, &signal, policy, None).await?;
+            let (candidate, new_layout) = finder.candidate(&stored_state, found.survey, &signal, policy, None).await?;
             state.begin(candidate);
             layout = Some(new_layout);
         }
@@ -37,7 +37,7 @@ async fn rehearse(job: &Job, View { work, snapshot }: View, force: bool) -> Resu
     };
     let work = &work.scratch(&job.source.folder_of(&layout.place).storage)?;
     let Job { source, destination, progress, .. } = job;
-    let preview = Preview { work, source, destination, progress, is_public_already: false };
+    let preview = InProcess { work, source, destination, progress, is_public_already: false };
     let Judged { phase, index } = match state.coming().map_or(CandidatePhase::Passed, |it| it.phase.clone()) {
         CandidatePhase::Converting { .. } => {
             let afresh = Layout::new(layout.parts, layout.place, layout.sizes, &generation.recipe.rules, false, &[]);
@@ -80,8 +80,8 @@ async fn foretell(
         warnings.extend(more_warnings);
         let objection = match ruling {
             Ruling::Pass => None,
-            Ruling::Hold(objections) => Some((Verdict::Blocked, Reason::Held(Hold { number, objections }))),
-            Ruling::Undone => Some((Verdict::Waiting, Reason::Undone(number))),
+            Ruling::Hold(objections) => Some((Verdict::Blocked, SkipReason::Held(Hold { number, objections }))),
+            Ruling::Undone => Some((Verdict::Waiting, SkipReason::Undone(number))),
         };
         if let Some((verdict, reason)) = objection {
             let reason = wording::of(&reason, &job.source.address());

@@ -53,8 +53,8 @@ pub async fn explain(job: &Job, asked: &str) -> Result<Explanation> {
     look(job, |view| explain_in(job, view, asked)).await
 }
 
-async fn explain_in(job: &Job, View { work, snapshot }: View, asked: &str) -> Result<Explanation> {
-    let state = snapshot.state;
+async fn explain_in(job: &Job, View { work, stored_state }: View, asked: &str) -> Result<Explanation> {
+    let state = stored_state.state;
     if state.live.is_some() {
         tracing::warn!("other data is being published, so a report may differ until that is finished or rolled back");
     }

@@ -15,7 +15,7 @@ use crate::runtime::{Error, Job, Result, state_file};
 async fn look<T, F: Future<Output = Result<T>>>(job: &Job, read: impl Fn(View) -> F) -> Result<T> {
     loop {
         let view = upgrade::view(job).await?;
-        let seen = view.snapshot.etag.clone();
+        let seen = view.stored_state.etag.clone();
         match read(view).await.map_err(|error| job.work.diagnose(error)) {
             Err(Error::Damaged { .. }) if state_file::read(&job.work).await?.etag != seen => {}
             result => return result,

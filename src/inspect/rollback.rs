@@ -7,7 +7,7 @@ use crate::compat::View;
 use crate::deploy::{Comparer, FileState};
 use crate::json::is_within;
 use crate::mapping::{Profile, Profiled, Rules, sources_of};
-use crate::release::{Files, Live, Refusal, Request, State};
+use crate::release::{CommandError, Files, Live, Request, State};
 use crate::runtime::{Error, Forecast, Job, Outcome, Result, Verdict, unless_damaged};
 use crate::snapshot::{Index, Reports};
 use crate::storage::Blob;
@@ -65,17 +65,22 @@ async fn look_for_loss(job: &Job, view: View, to: Option<u64>, force: bool) -> R
 
 fn expect_none_in_the_way(job: &Job, comparer: &Comparer) -> Result<()> {
     let files = &comparer.impact.in_the_way;
-    if files.count == 0 || job.recipe.adopt { Ok(()) } else { Err(Error::Refused(Refusal::InTheWay(files.clone()))) }
+    if files.count == 0 || job.recipe.adopt {
+        Ok(())
+    } else {
+        Err(Error::Refused(CommandError::InTheWay(files.clone())))
+    }
 }
 
 /// The number of the generation to restore, and the state as the rollback would leave it for the workers.
 async fn state_after(job: &Job, view: View, to: Option<u64>, force: bool) -> Result<(u64, State, WorkArea)> {
-    let View { work, mut snapshot } = view;
-    snapshot.etag.as_ref().ok_or(Error::Refused(Refusal::NeverRan))?;
-    let request = Request { now: snapshot.now, destination: &job.recipe.destination, writing: &job.writing };
-    let (before, number) = (snapshot.state.clone(), snapshot.state.roll_back(to, request).map_err(Error::Refused)?);
+    let View { work, mut stored_state } = view;
+    stored_state.etag.as_ref().ok_or(Error::Refused(CommandError::NeverRan))?;
+    let request = Request { now: stored_state.now, destination: &job.recipe.destination, writing: &job.writing };
+    let (before, number) =
+        (stored_state.state.clone(), stored_state.state.roll_back(to, request).map_err(Error::Refused)?);
     let is_new = |live: &&Live| live.is_rollback() && before.live.as_ref().is_none_or(|it| it.epoch != live.epoch);
-    if let Some(Live { generation, .. }) = snapshot.state.live.as_ref().filter(is_new).filter(|_| !force) {
+    if let Some(Live { generation, .. }) = stored_state.state.live.as_ref().filter(is_new).filter(|_| !force) {
         // This worker may lack the job's settings, or have newer ones.
         let later = before.served().map(|it| &it.recipe.rules).chain([&job.recipe.rules]);
         let profile = unless_damaged(work.profile(generation).await)?.flatten();
@@ -85,10 +90,10 @@ async fn state_after(job: &Job, view: View, to: Option<u64>, force: bool) -> Res
             hidden.extend(later.selection.stricter_than(&rules.selection).map(|it| format!("rows of another {it}")));
         }
         if !hidden.is_empty() {
-            return Err(Error::Refused(Refusal::Hidden(hidden.into_iter().collect())));
+            return Err(Error::Refused(CommandError::Hidden(hidden.into_iter().collect())));
         }
     }
-    Ok((number, snapshot.state, work))
+    Ok((number, stored_state.state, work))
 }
 
 async fn index_of(job: &Job, work: &WorkArea, live: &Live) -> Result<Index> {

@@ -37,8 +37,8 @@ pub async fn verify(job: &Job) -> Result<Verification> {
     look(job, |view| verify_in(job, view)).await
 }
 
-async fn verify_in(job: &Job, View { work, snapshot }: View) -> Result<Verification> {
-    let state = snapshot.state;
+async fn verify_in(job: &Job, View { work, stored_state }: View) -> Result<Verification> {
+    let state = stored_state.state;
     let published = state.published.as_ref().ok_or(Error::NothingPublished)?;
     if !job.recipe.gives_the_reports_of(&published.generation.recipe) {
         tracing::warn!("the data was published with other settings than these, and is compared under its own");

@@ -29,7 +29,7 @@ pub enum Setting {
 
 /// What some rows have of one member that a setting names.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Sighting {
+pub struct MemberUsage {
     pub setting: Setting,
     pub member: String,
     pub is_seen: bool,
@@ -42,7 +42,7 @@ pub struct Sighting {
     pub near_misses: BTreeSet<String>,
 }
 
-impl Sighting {
+impl MemberUsage {
     /// The nearest of these and of the present one.
     fn suggest<'a>(&mut self, members: impl Iterator<Item = &'a String>) {
         let last_name = |path: &str| path.rsplit('.').next().map(str::to_lowercase);
@@ -89,9 +89,9 @@ impl Rules {
     }
 }
 
-pub struct Lookout<'a> {
+pub struct UsageTracker<'a> {
     rules: &'a Rules,
-    sightings: Vec<Sighting>,
+    sightings: Vec<MemberUsage>,
     /// The members of all sightings, in their order.
     paths: Paths,
     rows: usize,
@@ -105,9 +105,9 @@ impl Setting {
     }
 }
 
-impl<'a> Lookout<'a> {
+impl<'a> UsageTracker<'a> {
     pub fn new(rules: &'a Rules) -> Self {
-        let unseen = |(setting, member)| Sighting {
+        let unseen = |(setting, member)| MemberUsage {
             setting,
             member,
             is_seen: false,
@@ -126,17 +126,17 @@ impl<'a> Lookout<'a> {
         if sightings.iter().any(|it| !it.is_seen && it.setting.matches_loosely()) {
             paths.each_match(row, 0, &mut |at| sightings[at].is_seen |= sightings[at].setting.matches_loosely());
         }
-        for sighting in sightings.iter_mut().filter(|it| !it.setting.matches_loosely()) {
-            if sighting.setting == Setting::Where {
-                let found = find(row, &sighting.member).unwrap_or(Found::Nothing);
-                sighting.is_seen |= found != Found::Nothing;
-                let matcher = matchers.iter().find(|it| it.requirement.member == sighting.member);
+        for usage in sightings.iter_mut().filter(|it| !it.setting.matches_loosely()) {
+            if usage.setting == Setting::Where {
+                let found = find(row, &usage.member).unwrap_or(Found::Nothing);
+                usage.is_seen |= found != Found::Nothing;
+                let matcher = matchers.iter().find(|it| it.requirement.member == usage.member);
                 for item in found.items().unwrap_or_default() {
-                    sighting.types |= JsonTypes::of(item);
-                    sighting.near_misses.extend(matcher.and_then(|it| it.near_miss(item)).map(str::to_owned));
+                    usage.types |= JsonTypes::of(item);
+                    usage.near_misses.extend(matcher.and_then(|it| it.near_miss(item)).map(str::to_owned));
                 }
-            } else if !sighting.is_seen {
-                sighting.is_seen = find(row, &sighting.member).is_ok_and(|found| found != Found::Nothing);
+            } else if !usage.is_seen {
+                usage.is_seen = find(row, &usage.member).is_ok_and(|found| found != Found::Nothing);
             }
         }
         self.rows += 1;
@@ -161,7 +161,7 @@ impl<'a> Lookout<'a> {
     }
 
     /// Of the rows since the last call. Where there were none, nothing can be said.
-    pub fn take(&mut self) -> Vec<Sighting> {
+    pub fn take(&mut self) -> Vec<MemberUsage> {
         let Self { sightings, rows, members, .. } = std::mem::replace(self, Self::new(self.rules));
         let mut sightings = Vec::from_iter(sightings.into_iter().filter(|_| rows > 0));
         sightings.iter_mut().filter(|it| !it.is_seen).for_each(|it| it.suggest(members.iter()));

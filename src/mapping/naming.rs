@@ -25,7 +25,7 @@ const MAX_BLOB_NAME_SEGMENTS: usize = 254;
 
 /// Why a line gives no report.
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub enum Defect {
+pub enum RowError {
     #[error("longer than MaxLineBytes ({0})")]
     TooLong(usize),
     #[error("not valid UTF-8 at byte {0}")]
@@ -39,9 +39,9 @@ pub enum Defect {
     #[error("no top-level {0}")]
     NoMember(String),
     #[error("{member} {flaw}")]
-    Value { member: String, flaw: ValueFlaw },
+    Value { member: String, flaw: ValueError },
     #[error("its name {0}")]
-    Name(NameFlaw),
+    Name(NameError),
     #[error("{0}")]
     Unreadable(String),
     #[error("{0}")]
@@ -52,7 +52,7 @@ pub enum Defect {
     TooManyNames,
 }
 
-impl Defect {
+impl RowError {
     /// Whether the line could be read, and only lacks a name.
     pub fn is_of_an_object(&self) -> bool {
         match self {
@@ -73,7 +73,7 @@ impl Defect {
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub enum ValueFlaw {
+pub enum ValueError {
     #[error("is neither a string nor a number")]
     OtherType,
     #[error("holds half a surrogate pair")]
@@ -87,7 +87,7 @@ pub enum ValueFlaw {
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
-pub enum NameFlaw {
+pub enum NameError {
     #[error("holds a backslash or a control character")]
     OddCharacter,
     #[error("has an empty, `.` or `..` segment")]
@@ -103,16 +103,16 @@ pub enum NameFlaw {
 }
 
 /// The members of a line, or `None` if it is blank.
-pub fn read_row(line: &[u8]) -> Result<Option<Vec<Member<'_>>>, Defect> {
-    let line = str::from_utf8(line).map_err(|error| Defect::NotUtf8(error.valid_up_to() + 1))?;
+pub fn read_row(line: &[u8]) -> Result<Option<Vec<Member<'_>>>, RowError> {
+    let line = str::from_utf8(line).map_err(|error| RowError::NotUtf8(error.valid_up_to() + 1))?;
     if line.trim_start().is_empty() {
         return Ok(None);
     }
     let (members, outcome) = members_up_to_error(line);
     outcome.map(|()| Some(members)).map_err(|error| match error.classify() {
-        Category::Data => Defect::NotAnObject,
-        Category::Eof => Defect::CutShort,
-        Category::Syntax | Category::Io => Defect::Syntax(error.column()),
+        Category::Data => RowError::NotAnObject,
+        Category::Eof => RowError::CutShort,
+        Category::Syntax | Category::Io => RowError::Syntax(error.column()),
     })
 }
 
@@ -127,13 +127,13 @@ impl<'a> Namer<'a> {
     }
 
     /// Each is distinct. That of a list with pages has [`PAGE_MARK`] for the page.
-    pub fn names(&self, row: &[Member]) -> Result<Vec<String>, Defect> {
+    pub fn names(&self, row: &[Member]) -> Result<Vec<String>, RowError> {
         let template = &self.endpoint.name;
         let mut names = vec![String::with_capacity(96) + template.prefix()];
         for (placeholder, text) in &template.placeholders {
             match &self.values(placeholder, row)?[..] {
                 [value] => names.iter_mut().for_each(|name| name.extend([&**value, text])),
-                values if values.len() * names.len() > MAX_NAMES => return Err(Defect::TooManyNames),
+                values if values.len() * names.len() > MAX_NAMES => return Err(RowError::TooManyNames),
                 values => {
                     names = names
                         .iter()
@@ -146,42 +146,42 @@ impl<'a> Namer<'a> {
         names.dedup();
         for name in &names {
             let last_page = template.has_page().then(|| name.replace(PAGE_MARK, LAST_PAGE));
-            check_name(last_page.as_ref().unwrap_or(name), self.rules).map_err(Defect::Name)?;
+            check_name(last_page.as_ref().unwrap_or(name), self.rules).map_err(RowError::Name)?;
         }
         Ok(names)
     }
 
     /// What may stand for one placeholder, with its filters applied.
-    fn values<'r>(&self, placeholder: &Placeholder, row: &[Member<'r>]) -> Result<Vec<Cow<'r, str>>, Defect> {
+    fn values<'r>(&self, placeholder: &Placeholder, row: &[Member<'r>]) -> Result<Vec<Cow<'r, str>>, RowError> {
         if placeholder.member == PAGE {
             return Ok(vec![PAGE_MARK.into()]);
         }
         let (member, may_lack) = (self.rules.member_of(placeholder), self.endpoint.may_leave_rows_out());
-        let blame = |flaw| Defect::Value { member: member.into(), flaw };
+        let blame = |flaw| RowError::Value { member: member.into(), flaw };
         // Of repeated members the last counts, but an object or array in the place of a value spoils the row.
         let is_spoiled = || row.iter().any(|(name, json)| json.starts_with(['{', '[']) && is_spelled_as(name, member));
-        let items = match find(row, member).map_err(Defect::Opaque)? {
+        let items = match find(row, member).map_err(RowError::Opaque)? {
             Found::Nothing if may_lack => Vec::new(),
-            Found::Nothing => return Err(Defect::NoMember(member.into())),
-            found if placeholder.filters.first() == Some(&Filter::Each) => found.items().map_err(Defect::Opaque)?,
+            Found::Nothing => return Err(RowError::NoMember(member.into())),
+            found if placeholder.filters.first() == Some(&Filter::Each) => found.items().map_err(RowError::Opaque)?,
             Found::One(json) if !is_spoiled() => vec![json],
-            Found::One(_) | Found::Many(_) => return Err(blame(ValueFlaw::OtherType)),
+            Found::One(_) | Found::Many(_) => return Err(blame(ValueError::OtherType)),
         };
         let mut values = Vec::with_capacity(items.len());
         for json in items.into_iter().filter(|json| !(may_lack && *json == "null")) {
             let text = match text_of(json) {
                 Ok(text) if json.starts_with('"') || self.rules.numbers_as_spelled => text,
-                Ok(number) => Decimal::parse(&number).plain().ok_or(Defect::Name(NameFlaw::TooLong))?.into(),
-                Err(NotText::OtherType) => return Err(blame(ValueFlaw::OtherType)),
-                Err(NotText::HalfSurrogatePair) => return Err(blame(ValueFlaw::HalfSurrogatePair)),
+                Ok(number) => Decimal::parse(&number).plain().ok_or(RowError::Name(NameError::TooLong))?.into(),
+                Err(NotText::OtherType) => return Err(blame(ValueError::OtherType)),
+                Err(NotText::HalfSurrogatePair) => return Err(blame(ValueError::HalfSurrogatePair)),
             };
             match self.rules.filtered(placeholder, text) {
-                Ok(value) if value.contains(PAGE_MARK) => return Err(Defect::Name(NameFlaw::OddCharacter)),
-                Err(ValueFlaw::Blank) if may_lack => {}
+                Ok(value) if value.contains(PAGE_MARK) => return Err(RowError::Name(NameError::OddCharacter)),
+                Err(ValueError::Blank) if may_lack => {}
                 value => values.push(value.map_err(blame)?),
             }
         }
-        if values.is_empty() && !may_lack { Err(blame(ValueFlaw::Blank)) } else { Ok(values) }
+        if values.is_empty() && !may_lack { Err(blame(ValueError::Blank)) } else { Ok(values) }
     }
 
     /// The name that a row with this key would ask for, if one key is all that a name needs. It may be refused.
@@ -193,7 +193,7 @@ impl<'a> Namer<'a> {
     }
 
     /// A reason that helps to mend the row, and its key if it has one. This reads the row again.
-    pub fn explain(&self, defect: Defect, line: &[u8]) -> (String, Option<String>) {
+    pub fn explain(&self, error: RowError, line: &[u8]) -> (String, Option<String>) {
         let line = str::from_utf8(line).unwrap_or_default();
         let (row, first) = (members_up_to_error(line).0, self.rules.name_members(self.endpoint).into_iter().next());
         let key = match first.map(|member| find(&row, &member)) {
@@ -203,33 +203,33 @@ impl<'a> Namer<'a> {
         let members = || serde_json::from_str::<BTreeMap<String, &RawValue>>(line).unwrap_or_default();
         let is_column_wise =
             || !members().is_empty() && members().values().all(|json| json.get().starts_with("{\"0\":"));
-        let hint = match &defect {
-            Defect::Syntax(column) => bare_number_hint(line.as_bytes(), *column),
-            Defect::NoMember(_) | Defect::Value { .. } if is_column_wise() => {
+        let hint = match &error {
+            RowError::Syntax(column) => bare_number_hint(line.as_bytes(), *column),
+            RowError::NoMember(_) | RowError::Value { .. } if is_column_wise() => {
                 Some("it holds whole columns, as pandas writes by default; write it with orient=\"records\"".into())
             }
-            Defect::NoMember(_) => Some(members())
+            RowError::NoMember(_) => Some(members())
                 .filter(|it| !it.is_empty())
                 .map(|it| format!("it has {}", shortened(&Vec::from_iter(it.into_keys()).join(", ")))),
             _ => None,
         };
-        (hint.map_or_else(|| defect.to_string(), |hint| format!("{defect}: {hint}")), key)
+        (hint.map_or_else(|| error.to_string(), |hint| format!("{error}: {hint}")), key)
     }
 }
 
 impl Rules {
-    fn filtered<'v>(&self, placeholder: &Placeholder, value: Cow<'v, str>) -> Result<Cow<'v, str>, ValueFlaw> {
+    fn filtered<'v>(&self, placeholder: &Placeholder, value: Cow<'v, str>) -> Result<Cow<'v, str>, ValueError> {
         let is_id = placeholder.member == ID;
         if value.trim_start().is_empty() {
-            return Err(ValueFlaw::Blank);
+            return Err(ValueError::Blank);
         }
         if is_id && value.len() > MAX_ID_CHARS && value.chars().count() > MAX_ID_CHARS {
-            return Err(ValueFlaw::TooLong);
+            return Err(ValueError::TooLong);
         }
         let key_case = (is_id && self.key_case == KeyCase::Lower).then_some(&Filter::Lower);
         let filters = key_case.into_iter().chain(&placeholder.filters);
         let value = filters.fold(value, |value, filter| filter.apply(value, placeholder.is_path()));
-        if value.contains('/') && !placeholder.is_path() { Err(ValueFlaw::Slash) } else { Ok(value) }
+        if value.contains('/') && !placeholder.is_path() { Err(ValueError::Slash) } else { Ok(value) }
     }
 
     /// Whether some row would give this name. Anything else in the destination is not ours to judge or delete.
@@ -258,7 +258,7 @@ impl Rules {
 }
 
 /// Whether the destination would hold a file of this name, inside itself and under that very name.
-pub fn check_name(name: &str, rules: &Rules) -> Result<(), NameFlaw> {
+pub fn check_name(name: &str, rules: &Rules) -> Result<(), NameError> {
     let (path_chars, path_segments) = rules.path_length;
     let (mut segments, mut has_odd_segment, mut has_unfit_segment) = (0, false, false);
     for segment in name.split('/') {
@@ -273,17 +273,17 @@ pub fn check_name(name: &str, rules: &Rules) -> Result<(), NameFlaw> {
     let is_plain_ascii = name.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~') & (byte != b'\\'));
     let chars = if is_plain_ascii { name.len() } else { name.chars().count() };
     if !is_plain_ascii && name.contains(|c: char| c == '\\' || c.is_control()) {
-        Err(NameFlaw::OddCharacter)
+        Err(NameError::OddCharacter)
     } else if has_odd_segment {
-        Err(NameFlaw::OddSegment)
+        Err(NameError::OddSegment)
     } else if path_chars + chars > MAX_BLOB_NAME_CHARS || path_segments + segments > MAX_BLOB_NAME_SEGMENTS {
-        Err(NameFlaw::TooLong)
+        Err(NameError::TooLong)
     } else if rules.file_names && has_unfit_segment {
-        Err(NameFlaw::NotForAFolder)
+        Err(NameError::NotForAFolder)
     } else if !rules.file_names && (has_unfit_segment || (!is_plain_ascii && name.contains(is_refused_in_blobs))) {
-        Err(NameFlaw::NotForABlob)
+        Err(NameError::NotForABlob)
     } else if rules.documents().any(|document| document == name) {
-        Err(NameFlaw::Document)
+        Err(NameError::Document)
     } else {
         Ok(())
     }
@@ -308,15 +308,15 @@ mod tests {
         Rules::naming(template)
     }
 
-    fn name_of_line(line: &str, rules: &Rules) -> Result<String, Defect> {
+    fn name_of_line(line: &str, rules: &Rules) -> Result<String, RowError> {
         Ok(Namer::new(rules, &rules.endpoints[0]).names(&read_row(line.as_bytes())?.unwrap())?.remove(0))
     }
 
-    fn name_of(row: &Value, rules: &Rules) -> Result<String, Defect> {
+    fn name_of(row: &Value, rules: &Rules) -> Result<String, RowError> {
         name_of_line(&row.to_string(), rules)
     }
 
-    fn name(id: &str, rules: &Rules) -> Result<String, Defect> {
+    fn name(id: &str, rules: &Rules) -> Result<String, RowError> {
         name_of(&json!({ "PackageId": id }), rules)
     }
 

@@ -3,9 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::generation::Generation;
-use super::guards::hold_reason::{Objection, Waiver};
+use super::guards::hold_reason::{HoldReason, Waiver};
 use crate::settings::Limits;
-use crate::snapshot::Flaw;
+use crate::snapshot::DataError;
 use crate::storage::Time;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -21,7 +21,7 @@ pub struct Candidate {
     pub options: Options,
     pub limits: Limits,
     /// Those that its history raises. The others come from the evidence.
-    pub objections: Vec<Objection>,
+    pub objections: Vec<HoldReason>,
     pub waiver: Waiver,
     /// It replaced an unfinished candidate, so newer data waits until it is bad or live.
     pub protected: bool,
@@ -36,7 +36,7 @@ pub struct LastHeld {
     pub generation: Generation,
     pub limits: Limits,
     /// As the candidate's.
-    pub objections: Vec<Objection>,
+    pub objections: Vec<HoldReason>,
     pub waiver: Waiver,
     /// A person may have reviewed another generation, so `approve` needs this one's number.
     pub replaced_another: bool,
@@ -56,8 +56,8 @@ pub enum CandidatePhase {
     /// It is ruled on as soon as the live generation gives way.
     Passed,
     /// It waits for a person, or for newer data.
-    Held(Vec<Objection>),
-    Bad(Flaw),
+    Held(Vec<HoldReason>),
+    Bad(DataError),
     /// Its parts changed before they were read, or its files were lost.
     Abandoned,
 }
@@ -69,7 +69,7 @@ impl Candidate {
     }
 
     pub fn has_no_room(&self) -> bool {
-        matches!(self.phase, CandidatePhase::Bad(Flaw::NoRoom(_)))
+        matches!(self.phase, CandidatePhase::Bad(DataError::NoRoom(_)))
     }
 
     /// Whether a guard or the plan has to know what is in the destination.

@@ -17,7 +17,7 @@ use crate::storage::Time;
 
 /// Why a request cannot be met.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Refusal {
+pub enum CommandError {
     NeverRan,
     NothingHeld,
     /// The generation of this number is neither held nor undone. `held` is the one that is held.
@@ -66,14 +66,14 @@ impl State {
     }
 
     /// Lets a held or undone generation go live: that of this number, or else the newest. Returns its number.
-    pub fn approve(&mut self, asked: Option<u64>, request: Request) -> Result<u64, Refusal> {
+    pub fn approve(&mut self, asked: Option<u64>, request: Request) -> Result<u64, CommandError> {
         let held = self.held().map(|(_, hold)| hold.number);
         let Some(number) = held.filter(|held| asked.is_none_or(|asked| asked == *held)) else {
-            let refusal = asked.map_or(Refusal::NothingHeld, |asked| Refusal::NotHeld { asked, held });
+            let refusal = asked.map_or(CommandError::NothingHeld, |asked| CommandError::NotHeld { asked, held });
             return self.approve_undone(asked, request).ok_or(refusal);
         };
         if asked.is_none() && self.last_held.as_ref().is_some_and(|it| it.replaced_another) {
-            return Err(Refusal::NumberNeeded(number));
+            return Err(CommandError::NumberNeeded(number));
         }
         self.last_held.iter_mut().for_each(|it| it.waiver = Waiver::Approval);
         self.candidate.iter_mut().for_each(|it| (it.phase, it.waiver) = (CandidatePhase::Passed, Waiver::Approval));
@@ -117,12 +117,12 @@ impl State {
         self.list_again();
     }
 
-    pub fn resume(&mut self) -> Result<(), Refusal> {
-        self.pause.take().map(drop).ok_or(Refusal::NotPaused)
+    pub fn resume(&mut self) -> Result<(), CommandError> {
+        self.pause.take().map(drop).ok_or(CommandError::NotPaused)
     }
 
     /// Makes a kept generation live again, unless that is done or under way. Returns its number.
-    pub fn roll_back(&mut self, to: Option<u64>, request: Request) -> Result<u64, Refusal> {
+    pub fn roll_back(&mut self, to: Option<u64>, request: Request) -> Result<u64, CommandError> {
         let (generation, last_epoch) = self.to_restore(to, request.destination)?;
         let number = generation.number;
         if let Some(approved) = self.candidate.take_if(|it| it.was_undone) {
@@ -154,7 +154,7 @@ impl State {
     }
 
     /// With the epoch in which it was last live.
-    fn to_restore(&self, to: Option<u64>, destination: &Address) -> Result<(Generation, u64), Refusal> {
+    fn to_restore(&self, to: Option<u64>, destination: &Address) -> Result<(Generation, u64), CommandError> {
         let mut kept = self.past.iter().filter_map(|it| match it.fate {
             Fate::Kept { epoch, was_undone } if it.generation.recipe.destination.is(destination) => {
                 Some((&it.generation, epoch, was_undone))
@@ -164,7 +164,7 @@ impl State {
         let live = self.live.as_ref().filter(|live| live.purpose != Purpose::Repair);
         let newest = live.map(|it| (it.generation.number, it.is_rollback()));
         let served = newest.or(self.published.as_ref().map(|it| (it.generation.number, it.by_rollback)));
-        let refusal = to.map_or(Refusal::NothingToRestore, |asked| Refusal::NotKept {
+        let refusal = to.map_or(CommandError::NothingToRestore, |asked| CommandError::NotKept {
             asked,
             kept: kept.clone().map(|(it, ..)| it.number).collect(),
         });
@@ -198,14 +198,14 @@ impl State {
     }
 
     /// Makes the published generation live again, for the reports that a listing shows to be wrong.
-    pub fn repair(&mut self, request: Request) -> Result<(), Refusal> {
+    pub fn repair(&mut self, request: Request) -> Result<(), CommandError> {
         let published = self.published.as_ref().filter(|it| self.kept().any(|kept| kept.id == it.generation.id));
         let published = published.filter(|it| it.generation.recipe.destination.is(request.destination));
-        let generation = published.ok_or(Refusal::NothingToRepairFrom)?.generation.clone();
+        let generation = published.ok_or(CommandError::NothingToRepairFrom)?.generation.clone();
         if self.pause.is_some() {
-            return Err(Refusal::Paused);
+            return Err(CommandError::Paused);
         } else if self.live.as_ref().is_some_and(|live| live.purpose != Purpose::Repair) {
-            return Err(Refusal::Unfinished);
+            return Err(CommandError::Unfinished);
         }
         self.epoch += 1;
         self.live = Some(Live::starting(generation, self.epoch, Purpose::Repair, request.options(true)));

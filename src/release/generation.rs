@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::settings::Recipe;
 use super::warning::{PruneDoubt, Warning};
 use crate::cursor::Timestamp;
-use crate::mapping::Sighting;
+use crate::mapping::MemberUsage;
 use crate::snapshot::{Contents, Totals};
 use crate::source::{Fingerprint, Part};
 use crate::storage::ETag;
@@ -39,7 +39,7 @@ pub struct Generation {
     pub contents: Option<Contents>,
     /// Of the members that its settings name. It has none if it has no rows.
     #[serde(default)]
-    pub sightings: Vec<Sighting>,
+    pub sightings: Vec<MemberUsage>,
     /// The name of its profile, if its settings ask for one.
     pub profile: Option<String>,
     /// The name of the list of members that it or an earlier generation has published, once it is ruled on.

@@ -4,8 +4,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::guards::hold_reason::Objection;
-use crate::snapshot::Flaw;
+use super::guards::hold_reason::HoldReason;
+use crate::snapshot::DataError;
 use crate::storage::RefusedBlobs;
 
 /// If more wait, the oldest are dropped.
@@ -31,8 +31,8 @@ pub struct Notice {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Event {
-    Held(Vec<Objection>),
-    Bad(Flaw),
+    Held(Vec<HoldReason>),
+    Bad(DataError),
     /// All is published but these.
     Refused(RefusedBlobs),
     Published {

@@ -25,14 +25,14 @@ pub struct Published {
     pub replaced_recipe: Option<Recipe>,
     pub written: u64,
     pub deleted: u64,
-    pub remainder: Option<Remainder>,
+    pub remainder: Option<PendingRetry>,
     /// Of its publishing. Those of its data are in `generation`.
     pub warnings: Vec<Warning>,
 }
 
 /// What the destination refused. The cursor and the flag wait for it, and each run tries again.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Remainder {
+pub struct PendingRetry {
     pub refused: RefusedBlobs,
     /// Of the attempt that is to be repeated.
     pub purpose: Purpose,

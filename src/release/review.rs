@@ -2,7 +2,7 @@
 
 use super::candidate::{Candidate, CandidatePhase, LastHeld};
 use super::generation::Generation;
-use super::guards::hold_reason::{self, Evidence, Objection, Waiver};
+use super::guards::hold_reason::{self, Evidence, HoldReason, Waiver};
 use super::guards::named_members;
 use super::outbox::Event;
 use super::published::Fate;
@@ -12,7 +12,7 @@ use super::warning::Warning;
 #[derive(Clone, Debug, PartialEq)]
 pub enum Ruling {
     Pass,
-    Hold(Vec<Objection>),
+    Hold(Vec<HoldReason>),
     /// It has the very reports of a generation that a rollback has undone.
     Undone,
 }
@@ -47,7 +47,7 @@ impl State {
         let mut objections = [
             of_members,
             evidence.review.objections.clone(),
-            Objection::find(generation, limits, evidence),
+            HoldReason::find(generation, limits, evidence),
             candidate.objections.clone(),
         ]
         .concat();

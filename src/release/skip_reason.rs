@@ -1,20 +1,20 @@
 //! Why the job does nothing with the source's data, or what it is doing.
 
-use super::guards::hold_reason::Objection;
+use super::guards::hold_reason::HoldReason;
 use super::state::Pause;
 use crate::cursor::Timestamp;
-use crate::snapshot::Flaw;
-use crate::source::{NotReady, Obstacle};
+use crate::snapshot::DataError;
+use crate::source::{NotReady, SourceProblem};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Hold {
     /// The generation's.
     pub number: u64,
-    pub objections: Vec<Objection>,
+    pub objections: Vec<HoldReason>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Reason {
+pub enum SkipReason {
     NotReady(NotReady),
     UpstreamBehind {
         time: Timestamp,
@@ -25,12 +25,12 @@ pub enum Reason {
         is_marked: bool,
     },
     LatePart(String),
-    Unreadable(Obstacle),
+    Unreadable(SourceProblem),
     BeforeCursor {
         time: Timestamp,
         front: Timestamp,
     },
-    Bad(Flaw),
+    Bad(DataError),
     Held(Hold),
     /// A rollback undid the generation of this number.
     Undone(u64),

@@ -9,7 +9,7 @@ use super::candidate::{Candidate, CandidatePhase, LastHeld};
 use super::generation::Generation;
 use super::live::Live;
 use super::outbox::Outbox;
-use super::published::{Fate, HistoryEntry, Past, Published, Remainder};
+use super::published::{Fate, HistoryEntry, Past, PendingRetry, Published};
 use super::settings::Recipe;
 use crate::cursor::Timestamp;
 use crate::deploy::Ledger;
@@ -123,7 +123,7 @@ impl State {
         same.map_or(self.last_number + 1, |generation| generation.number)
     }
 
-    pub fn remainder(&self) -> Option<&Remainder> {
+    pub fn remainder(&self) -> Option<&PendingRetry> {
         self.published.as_ref()?.remainder.as_ref()
     }
 

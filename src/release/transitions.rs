@@ -2,15 +2,15 @@
 
 use super::candidate::{Candidate, CandidatePhase};
 use super::generation::Generation;
-use super::guards::hold_reason::Objection;
+use super::guards::hold_reason::HoldReason;
 use super::live::{Live, LivePhase, Purpose};
 use super::outbox::Event;
-use super::published::{Fate, HistoryEntry, Past, Published, Remainder};
+use super::published::{Fate, HistoryEntry, Past, PendingRetry, Published};
 use super::settings::Recipe;
 use super::state::State;
 use super::warning::Warning;
 use crate::deploy::{Ledger, StoredList};
-use crate::snapshot::Flaw;
+use crate::snapshot::DataError;
 use crate::storage::{RefusedBlobs, Time};
 
 const HISTORY: usize = 20;
@@ -37,13 +37,13 @@ impl State {
     }
 
     /// What speaks against data that the job has seen before, under these settings.
-    fn objection_to(&self, Generation { fingerprint, recipe, .. }: &Generation) -> Option<Objection> {
+    fn objection_to(&self, Generation { fingerprint, recipe, .. }: &Generation) -> Option<HoldReason> {
         let Some(published) = self.published.as_ref().filter(|it| it.generation.fingerprint == *fingerprint) else {
             let undone = self.undone().rfind(|it| it.fingerprint == *fingerprint);
-            return undone.map(|it| Objection::HasUndoneData(it.number));
+            return undone.map(|it| HoldReason::HasUndoneData(it.number));
         };
         let goes_back = published.replaced_recipe.as_ref().is_some_and(|replaced| recipe.gives_the_site_of(replaced));
-        (goes_back && !recipe.gives_the_site_of(&published.generation.recipe)).then_some(Objection::SettingsTakeTurns)
+        (goes_back && !recipe.gives_the_site_of(&published.generation.recipe)).then_some(HoldReason::SettingsTakeTurns)
     }
 
     pub fn set_candidate_phase(&mut self, phase: CandidatePhase) {
@@ -75,7 +75,7 @@ impl State {
 
     pub fn give_up_for_lack_of_room(&mut self, cause: &str) {
         let Some(Candidate { generation, phase, .. }) = &mut self.candidate else { return };
-        let flaw = Flaw::NoRoom(cause.to_owned());
+        let flaw = DataError::NoRoom(cause.to_owned());
         self.outbox.post(generation.number, Event::Bad(flaw.clone()));
         // The catalog and the profile were deleted with the data.
         (*phase, generation.catalog, generation.profile) = (CandidatePhase::Bad(flaw), None, None);
@@ -127,7 +127,7 @@ impl State {
         self.untidy = true;
         self.list_again();
         let remainder =
-            (refused.count > 0).then(|| Remainder { refused: refused.clone(), purpose, forced: options.forced });
+            (refused.count > 0).then(|| PendingRetry { refused: refused.clone(), purpose, forced: options.forced });
         if purpose != Purpose::Repair || warnings.contains(&Warning::SiteWasGone) {
             let is_restored = matches!(purpose, Purpose::Rollback { .. });
             let published =

@@ -3,14 +3,14 @@
 use serde::{Deserialize, Serialize};
 
 use super::guards::evidence::{Comparison, Files};
-use crate::snapshot::{Example, NameClash, SharedNames};
+use crate::snapshot::{NameClash, RejectedRow, SharedNames};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Warning {
     Rejected {
         count: u64,
-        example: Option<Example>,
+        example: Option<RejectedRow>,
     },
     NoRows,
     AllFiltered,

@@ -5,49 +5,49 @@ use std::time::Duration;
 
 use indicatif::HumanCount;
 
-use super::commands::Refusal;
+use super::commands::CommandError;
 use super::guards::evidence::{Comparison, Files, percent};
-use super::guards::hold_reason::Objection;
-use super::skip_reason::{Hold, Reason};
+use super::guards::hold_reason::HoldReason;
+use super::skip_reason::{Hold, SkipReason};
 use super::state::Pause;
 use super::warning::{PruneDoubt, Warning};
 use crate::mapping::MOST_PROFILED_MEMBERS;
-use crate::snapshot::{Example, Flaw, NameClash, SharedNames};
-use crate::source::{Logged, MARKER, NotReady, Obstacle};
+use crate::snapshot::{DataError, NameClash, RejectedRow, SharedNames};
+use crate::source::{Logged, MARKER, NotReady, SourceProblem};
 use crate::text::{counted, did_you_mean, shell_word};
 
 /// `source` is the source's address.
-pub fn of(reason: &Reason, source: &str) -> String {
+pub fn of(reason: &SkipReason, source: &str) -> String {
     match reason {
-        Reason::NotReady(why) => of_waiting(why, source),
-        Reason::UpstreamBehind { time, back } => {
+        SkipReason::NotReady(why) => of_waiting(why, source),
+        SkipReason::UpstreamBehind { time, back } => {
             format!("the data is from {time}, but DependencyCursorUrls have reached only {back}")
         }
-        Reason::PartGone { part, is_marked: false } => {
+        SkipReason::PartGone { part, is_marked: false } => {
             format!(
                 "{part} has gone from {source}, so upstream may be clearing it; a new part or --force starts the next run"
             )
         }
-        Reason::PartGone { part, is_marked: true } => {
+        SkipReason::PartGone { part, is_marked: true } => {
             format!("{part} has gone from {source}, so upstream is clearing it; a new {MARKER} starts the next run")
         }
-        Reason::LatePart(part) => format!(
+        SkipReason::LatePart(part) => format!(
             "{part} is over 60 s newer than {MARKER} in {source}, so upstream may be rewriting it; \
              wait for a new {MARKER}, or run with --force"
         ),
-        Reason::Unreadable(Obstacle::NoPart(entry)) => {
+        SkipReason::Unreadable(SourceProblem::NoPart(entry)) => {
             format!("{source} holds {entry} but no CSV, JSON or Parquet part; for dated folders, end the path with /*")
         }
-        Reason::Unreadable(Obstacle::Unsupported(file)) => format!(
+        SkipReason::Unreadable(SourceProblem::Unsupported(file)) => format!(
             "{file} in {source} is data that cannot be read, and publishing without it would lose rows; \
              have upstream write CSV, JSON or Parquet, or remove it"
         ),
-        Reason::Unreadable(Obstacle::Mixed { csv, other }) => {
+        SkipReason::Unreadable(SourceProblem::Mixed { csv, other }) => {
             format!(
                 "{source} holds CSV ({csv}) beside another format ({other}); remove one, or point Source at one file"
             )
         }
-        Reason::Unreadable(Obstacle::DeadRows { kind, log }) => {
+        SkipReason::Unreadable(SourceProblem::DeadRows { kind, log }) => {
             let export = "read it with its own engine, and write the live rows to another folder as Parquet or Delta";
             let (table, advice) = match kind {
                 Logged::Delta => ("a Delta table", "point Source at the folder that holds that log"),
@@ -57,37 +57,37 @@ pub fn of(reason: &Reason, source: &str) -> String {
             };
             format!("{source} has files of {table} ({log}), which include deleted or uncommitted rows; {advice}")
         }
-        Reason::Unreadable(Obstacle::Delta { version, cause }) => {
+        SkipReason::Unreadable(SourceProblem::Delta { version, cause }) => {
             format!("version {version} of the _delta_log in {source} cannot be read: {cause}")
         }
-        Reason::BeforeCursor { time, front } => format!(
+        SkipReason::BeforeCursor { time, front } => format!(
             "the data in {source} is from {time}, before the cursor ({front}); \
              to publish it, run with --force or rewind with `cursor set`"
         ),
-        Reason::Bad(flaw) => flaw.to_string(),
-        Reason::Held(hold) => hold.to_string(),
-        Reason::Undone(number) => format!(
+        SkipReason::Bad(flaw) => flaw.to_string(),
+        SkipReason::Held(hold) => hold.to_string(),
+        SkipReason::Undone(number) => format!(
             "the data in {source} is generation {number}, which a rollback has undone; `approve {number}`, --force or newer data starts the next run"
         ),
-        Reason::Paused(Pause { since, reason }) => {
+        SkipReason::Paused(Pause { since, reason }) => {
             let reason = reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
             format!("since {}{reason}; `resume` lets the job go on", since.format("%Y-%m-%d %H:%M:%S UTC"))
         }
-        Reason::RollingBack(number) => {
+        SkipReason::RollingBack(number) => {
             format!("generation {number} is being restored; any run, message or timer carries on")
         }
-        Reason::OtherDestination { served, asked } => format!(
+        SkipReason::OtherDestination { served, asked } => format!(
             "this work area serves {served}, but Destination is {asked}; \
              give that a work area of its own, or move this one over with --force"
         ),
-        Reason::EarlierName { found, published } => format!(
+        SkipReason::EarlierName { found, published } => format!(
             "the newest that is ready in {source} is {found}, which comes before the published {published}; \
              to publish it, run with --force"
         ),
-        Reason::NextRunStarts => "the next run, event or timer starts on the source's data".into(),
-        Reason::Workers(0) => "no worker is on it now; the next run, message or timer carries on".into(),
-        Reason::Workers(count) => format!("{} under way", counted(*count, "task")),
-        Reason::LastAttemptFailed(failure) => format!("the last attempt failed: {failure}"),
+        SkipReason::NextRunStarts => "the next run, event or timer starts on the source's data".into(),
+        SkipReason::Workers(0) => "no worker is on it now; the next run, message or timer carries on".into(),
+        SkipReason::Workers(count) => format!("{} under way", counted(*count, "task")),
+        SkipReason::LastAttemptFailed(failure) => format!("the last attempt failed: {failure}"),
     }
 }
 
@@ -119,11 +119,11 @@ fn of_waiting(why: &NotReady, source: &str) -> String {
     }
 }
 
-fn in_brackets(example: &Option<Example>) -> String {
+fn in_brackets(example: &Option<RejectedRow>) -> String {
     example.as_ref().map(|it| format!(" ({}, {})", it.part, it.rejection)).unwrap_or_default()
 }
 
-impl fmt::Display for Flaw {
+impl fmt::Display for DataError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let cause = match self {
             Self::Described(words) => return f.write_str(words),
@@ -172,7 +172,7 @@ fn shrink(comparison: Comparison) -> String {
 
 impl fmt::Display for Hold {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (number, causes) = (self.number, Vec::from_iter(self.objections.iter().map(Objection::to_string)));
+        let (number, causes) = (self.number, Vec::from_iter(self.objections.iter().map(HoldReason::to_string)));
         write!(
             f,
             "generation {number} is held, because {}; see `diff`, and if it is right run `approve {number}`",
@@ -181,7 +181,7 @@ impl fmt::Display for Hold {
     }
 }
 
-impl fmt::Display for Objection {
+impl fmt::Display for HoldReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Shrinks { limit, comparison } => write!(f, "{} (MaxShrinkPercent is {limit})", shrink(*comparison)),
@@ -259,7 +259,7 @@ impl fmt::Display for Files {
     }
 }
 
-impl fmt::Display for Refusal {
+impl fmt::Display for CommandError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::NeverRan => f.write_str("the job has never run in this work area; check Work"),

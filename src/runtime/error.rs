@@ -1,7 +1,7 @@
 //! Why work failed.
 
-use crate::release::Refusal;
-use crate::snapshot::Flaw;
+use crate::release::CommandError;
+use crate::snapshot::DataError;
 use crate::storage::{self, RefusedBlobs};
 use crate::{cursor, source};
 
@@ -54,9 +54,9 @@ pub enum Error {
 
     /// For a function, which can fail in no other way.
     #[error("{0}")]
-    BadData(Flaw),
+    BadData(DataError),
     #[error("{0}")]
-    Refused(Refusal),
+    Refused(CommandError),
     #[error("another command or newer data has overtaken this one; see `status`")]
     Overtaken,
     #[error("nothing has been published from this work area")]

@@ -5,18 +5,18 @@ use std::time::Duration;
 use chrono::{DateTime, Utc};
 
 use super::error::{Error, Result, unless_damaged};
-use super::state_file::{self, Snapshot};
+use super::state_file::{self, StoredState};
 use super::tidy;
 use crate::compat::nuget::{adoption, top_level};
 use crate::cursor::{self, AggregateCursor, ReadCursor, Timestamp, Window};
 use crate::deploy::{Destination, late_writes};
 use crate::release::{
-    Candidate, CandidatePhase, Decision, Facts, Generation, Objection, Options, Reason, Recipe, Request, RestartPolicy,
-    State, Warning, decide, decide_on_pause,
+    Candidate, CandidatePhase, Decision, Facts, Generation, HoldReason, Options, Recipe, Request, RestartPolicy,
+    SkipReason, State, Warning, decide, decide_on_pause,
 };
 use crate::settings::Writing;
 use crate::snapshot::{Catalog, Layout, Sizes};
-use crate::source::{self, Obstacle, Part, Signal, Source, Survey};
+use crate::source::{self, Part, Signal, Source, SourceProblem, Survey};
 use crate::storage::{Kind, Time};
 use crate::telemetry::Metrics;
 use crate::text::counted;
@@ -57,41 +57,42 @@ pub fn hours_between(earlier: impl Into<DateTime<Utc>>, later: Time) -> f64 {
 }
 
 impl Finder<'_> {
-    pub async fn find(&self, mut snapshot: Snapshot, policy: RestartPolicy) -> Result<Decided> {
+    pub async fn find(&self, mut stored_state: StoredState, policy: RestartPolicy) -> Result<Decided> {
         loop {
-            if let Some(published) = &snapshot.state.published {
-                self.metrics.record("PublishedAgeHours", hours_between(published.generation.time, snapshot.now));
+            if let Some(published) = &stored_state.state.published {
+                self.metrics.record("PublishedAgeHours", hours_between(published.generation.time, stored_state.now));
             }
-            self.metrics.record("GenerationHeld", snapshot.state.held().is_some().into());
-            self.metrics.record("Paused", snapshot.state.pause.is_some().into());
-            if let Some(decision) = decide_on_pause(&snapshot.state) {
-                return Ok(Decided { decision, state: snapshot.state, is_news: false });
+            self.metrics.record("GenerationHeld", stored_state.state.held().is_some().into());
+            self.metrics.record("Paused", stored_state.state.pause.is_some().into());
+            if let Some(decision) = decide_on_pause(&stored_state.state) {
+                return Ok(Decided { decision, state: stored_state.state, is_news: false });
             }
-            let Assessment { decision, survey, .. } = Box::pin(self.assess(&snapshot, policy)).await?;
+            let Assessment { decision, survey, .. } = Box::pin(self.assess(&stored_state, policy)).await?;
             if let Ok(signal) = &survey.signal {
                 self.metrics.record("SourceReportAgeHours", hours_between(signal.time, survey.now));
             }
-            let (mut state, mut announcement) = (snapshot.state.clone(), None);
+            let (mut state, mut announcement) = (stored_state.state.clone(), None);
             let is_changed = matches!(decision, Decision::Begin(_) | Decision::Reconsider | Decision::Withdraw);
             match &decision {
                 Decision::Begin(signal) => {
-                    announcement = Some(Box::pin(self.begin(&snapshot, &mut state, survey, signal, policy)).await?)
+                    announcement = Some(Box::pin(self.begin(&stored_state, &mut state, survey, signal, policy)).await?)
                 }
                 Decision::Reconsider => state.reconsider(self.recipe, self.writing.limits, policy.waiver()),
                 Decision::Withdraw => state.withdraw_held(),
                 _ => {}
             }
-            let request = Request { now: snapshot.now, destination: &self.recipe.destination, writing: self.writing };
+            let request =
+                Request { now: stored_state.now, destination: &self.recipe.destination, writing: self.writing };
             let has_upkeep =
                 policy != RestartPolicy::Never && late_writes::begin(&mut state, self.destination, request).await?;
             if !(is_changed || has_upkeep) {
                 return Ok(Decided { decision, state, is_news: false });
             }
-            if state_file::replace(self.work, &snapshot, state.clone()).await?.is_some() {
+            if state_file::replace(self.work, &stored_state, state.clone()).await?.is_some() {
                 announcement.inspect(|words| tracing::info!("{words}"));
                 return Ok(Decided { decision, state, is_news: true });
             }
-            snapshot = state_file::read(self.work).await?;
+            stored_state = state_file::read(self.work).await?;
         }
     }
 
@@ -99,9 +100,9 @@ impl Finder<'_> {
     ///
     /// The state must have been read first. A finisher saves the cursor and then the state, so in this order
     /// "published, but the cursor is behind" can only be a rewind.
-    pub async fn assess(&self, snapshot: &Snapshot, policy: RestartPolicy) -> Result<Assessment> {
-        let state = &snapshot.state;
-        if snapshot.etag.is_none() {
+    pub async fn assess(&self, stored_state: &StoredState, policy: RestartPolicy) -> Result<Assessment> {
+        let state = &stored_state.state;
+        if stored_state.etag.is_none() {
             self.expect_unused_work_area().await?;
         }
         let (front, back) = futures::try_join!(self.own_cursor(), async { Ok(self.upstream.load().await?) })?;
@@ -109,7 +110,7 @@ impl Finder<'_> {
         let mut survey = match self.survey(back.into()).await {
             // Spark deletes a local folder before it writes it again.
             Err(source::Error::Storage(error)) if error.kind() == Kind::NoContainer && state.unfinished().is_some() => {
-                Survey::empty(snapshot.now)
+                Survey::empty(stored_state.now)
             }
             survey => survey?,
         };
@@ -129,14 +130,17 @@ impl Finder<'_> {
         let mut decision = decide(facts);
         // Such a table is never ready by our rules, and a new user must not wait for it.
         let is_new = match &decision {
-            Decision::Waiting(Reason::NotReady(_)) => state.published.is_none(),
-            other => matches!(other, Decision::Begin(_) | Decision::Defer | Decision::Blocked(Reason::Unreadable(_))),
+            Decision::Waiting(SkipReason::NotReady(_)) => state.published.is_none(),
+            other => {
+                matches!(other, Decision::Begin(_) | Decision::Defer | Decision::Blocked(SkipReason::Unreadable(_)))
+            }
         };
         if is_new {
             self.source.examine(&mut survey).await?;
             let is_waiting = matches!(decision, Decision::Waiting(_));
-            let obstacle = survey.obstacle.clone().filter(|it| !is_waiting || matches!(it, Obstacle::DeadRows { .. }));
-            decision = obstacle.map_or(decision, |it| Decision::Blocked(Reason::Unreadable(it)));
+            let problem =
+                survey.problem.clone().filter(|it| !is_waiting || matches!(it, SourceProblem::DeadRows { .. }));
+            decision = problem.map_or(decision, |it| Decision::Blocked(SkipReason::Unreadable(it)));
         }
         if matches!(decision, Decision::Begin(_)) {
             self.expect_no_link_into_work_area(&survey)?;
@@ -190,14 +194,14 @@ impl Finder<'_> {
     async fn has_way_changed(&self, state: &State) -> Result<bool> {
         let held = state.held().filter(|(it, _)| it.generation.recipe.destination.is(&self.recipe.destination));
         let objections = held.map(|(_, hold)| hold.objections).unwrap_or_default();
-        let Some((name, etag)) = objections.iter().find_map(Objection::file) else { return Ok(false) };
+        let Some((name, etag)) = objections.iter().find_map(HoldReason::file) else { return Ok(false) };
         Ok(self.destination.version_of(name).await?.as_ref() != Some(etag))
     }
 
     /// Makes the data the candidate of `state`. Returns what to log once that is saved.
     async fn begin(
         &self,
-        snapshot: &Snapshot,
+        stored_state: &StoredState,
         state: &mut State,
         survey: Survey,
         signal: &Signal,
@@ -210,7 +214,7 @@ impl Finder<'_> {
             return Err(Error::PublicWorkArea(work.address("")));
         }
         work.make_private().await?;
-        let (mut candidate, layout) = self.candidate(snapshot, survey, signal, policy, donor).await?;
+        let (mut candidate, layout) = self.candidate(stored_state, survey, signal, policy, donor).await?;
         let generation = &mut candidate.generation;
         generation.layout = self.work.save(generation.id, "layout", &layout).await?;
         let how = if candidate.options.adoption.is_some() { "carrying on NuGet's job with" } else { "starting on" };
@@ -229,14 +233,14 @@ impl Finder<'_> {
     /// What the data would be begun as. Writes nothing.
     pub async fn candidate(
         &self,
-        snapshot: &Snapshot,
+        stored_state: &StoredState,
         survey: Survey,
         signal: &Signal,
         policy: RestartPolicy,
         donor: Option<(String, Catalog)>,
     ) -> Result<(Candidate, Layout)> {
-        let (state, path, forced) = (&snapshot.state, survey.path(), policy == RestartPolicy::Force);
-        let last_epoch = if snapshot.etag.is_some() { state.epoch } else { tidy::last_epoch_in(self.work).await? };
+        let (state, path, forced) = (&stored_state.state, survey.path(), policy == RestartPolicy::Force);
+        let last_epoch = if stored_state.etag.is_some() { state.epoch } else { tidy::last_epoch_in(self.work).await? };
 
         let (donor, Catalog { pieces, .. }) = donor.map_or_else(Default::default, |(name, it)| (Some(name), it));
         let mut layout =

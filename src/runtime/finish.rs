@@ -9,7 +9,7 @@ use super::find::hours_between;
 use crate::compat::nuget::top_level;
 use crate::compat::{Copies, FINISHED_FLAG};
 use crate::cursor::{self, Timestamp};
-use crate::deploy::{Destination, StoredList, Survivors, Witness, batch, documents, ledger, prune};
+use crate::deploy::{Canary, Destination, NotDeleted, StoredList, batch, documents, ledger, prune};
 use crate::release::{Generation, Live, Purpose, State};
 use crate::snapshot::{PartTally, Totals};
 use crate::source::Part;
@@ -54,14 +54,14 @@ pub async fn finish(
             result => result?,
         }
     }
-    let survivors =
+    let not_deleted =
         prune::delete(destination, stored_list::read(work, &plan.stale), &claim.checkpoint.deleted, claim).await?;
     if claim.halt.is_cancelled() {
         return Ok(());
     }
-    let deleted = without(work, &plan.stale, &survivors, live.epoch).await?;
-    let ledger = ledger::strike_out(work, &state.ledger, live, &survivors.names, plan.listed_since).await?;
-    refused.add(survivors.refused);
+    let deleted = without(work, &plan.stale, &not_deleted, live.epoch).await?;
+    let ledger = ledger::strike_out(work, &state.ledger, live, &not_deleted.names, plan.listed_since).await?;
+    refused.add(not_deleted.refused);
     let is_complete = refused.count == 0;
     if is_complete {
         copies.label_published().await?;
@@ -101,8 +101,8 @@ pub async fn finish(
 }
 
 /// A missing destination is created again by the next write, so only what was there before tells.
-async fn has_vanished(destination: &Destination, witness: Option<&Witness>) -> Result<bool> {
-    let Some(Witness { name, etag }) = witness else { return Ok(false) };
+async fn has_vanished(destination: &Destination, witness: Option<&Canary>) -> Result<bool> {
+    let Some(Canary { name, etag }) = witness else { return Ok(false) };
     Ok(destination.version_of(name).await?.as_ref() != Some(etag))
 }
 
@@ -115,11 +115,11 @@ async fn start_again(destination: &Destination, live: &Live, claim: &Claim<'_>) 
     claim.update_state(State::restart_live).await
 }
 
-async fn without(work: &WorkArea, stale: &StoredList, survivors: &Survivors, epoch: u64) -> Result<StoredList> {
-    if survivors.names.is_empty() {
+async fn without(work: &WorkArea, stale: &StoredList, not_deleted: &NotDeleted, epoch: u64) -> Result<StoredList> {
+    if not_deleted.names.is_empty() {
         return Ok(stale.clone());
     }
-    let deleted = stored_list::read::<String>(work, stale).try_filter(|name| ready(!survivors.names.contains(name)));
+    let deleted = stored_list::read::<String>(work, stale).try_filter(|name| ready(!not_deleted.names.contains(name)));
     stored_list::append(work, epoch, StoredList::default(), deleted.boxed()).await
 }
 

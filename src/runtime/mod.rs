@@ -29,5 +29,5 @@ pub use self::job::Job;
 pub use self::outcome::{Forecast, Outcome, Verdict};
 pub use self::queue::{TaskMessage, Trigger};
 pub use self::schedule::{Phase, Step, Task};
-pub use self::state_file::{STATE, Snapshot};
+pub use self::state_file::{STATE, StoredState};
 pub use self::tidy::tidy;

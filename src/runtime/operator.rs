@@ -13,7 +13,7 @@ use super::upgrade::notifying;
 use super::worker::Worker;
 use crate::compat::upgrade;
 use crate::inspect::rollback;
-use crate::release::{Live, Purpose, Refusal, Request, State};
+use crate::release::{CommandError, Live, Purpose, Request, State};
 use crate::work::claim_record;
 
 /// Returns the number of the generation that the next run or timer publishes.
@@ -72,18 +72,18 @@ pub async fn repair(job: &Arc<Job>, stop: &CancellationToken) -> Result<Option<(
 }
 
 /// Returns what `change` did, and the state after it. A refusal changes nothing, not even the work area's format.
-async fn ask<T>(job: &Job, change: impl Fn(&mut State, Request) -> Result<T, Refusal>) -> Result<(T, State)> {
+async fn ask<T>(job: &Job, change: impl Fn(&mut State, Request) -> Result<T, CommandError>) -> Result<(T, State)> {
     loop {
-        let snapshot = upgrade::view(job).await?.snapshot;
-        if snapshot.etag.is_none() {
-            return Err(Error::Refused(Refusal::NeverRan));
+        let stored_state = upgrade::view(job).await?.stored_state;
+        if stored_state.etag.is_none() {
+            return Err(Error::Refused(CommandError::NeverRan));
         }
-        let mut state = snapshot.state.clone();
-        let request = Request { now: snapshot.now, destination: &job.recipe.destination, writing: &job.writing };
+        let mut state = stored_state.state.clone();
+        let request = Request { now: stored_state.now, destination: &job.recipe.destination, writing: &job.writing };
         let result = change(&mut state, request).map_err(Error::Refused)?;
-        if snapshot.older.is_some() {
+        if stored_state.older.is_some() {
             upgrade::open(job).await?;
-        } else if state_file::replace(&job.work, &snapshot, state.clone()).await?.is_some() {
+        } else if state_file::replace(&job.work, &stored_state, state.clone()).await?.is_some() {
             return Ok((result, state));
         }
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use indicatif::HumanCount;
 use serde::Serialize;
 
-use crate::release::{Decision, Generation, Published, Reason, State, Warning, wording};
+use crate::release::{Decision, Generation, Published, SkipReason, State, Warning, wording};
 use crate::snapshot::Totals;
 use crate::text::printable;
 
@@ -96,7 +96,7 @@ impl Outcome {
                 (bare(Verdict::Due), None)
             }
             (Decision::Waiting(reason), _) => (bare(Verdict::Waiting), Some(reason)),
-            (Decision::Blocked(reason @ Reason::Held(_)), _) => (of_candidate(Verdict::Blocked), Some(reason)),
+            (Decision::Blocked(reason @ SkipReason::Held(_)), _) => (of_candidate(Verdict::Blocked), Some(reason)),
             (Decision::Blocked(reason), _) => (bare(Verdict::Blocked), Some(reason)),
             (Decision::Failed(reason), _) => (of_candidate(Verdict::Failed), Some(reason)),
             (Decision::Paused(reason), _) => (bare(Verdict::Paused), Some(reason)),

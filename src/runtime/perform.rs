@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 use super::error::{Error, Result};
 use super::job::Job;
 use super::schedule::{Step, Task};
-use super::steps::Claimant;
+use super::steps::Steps;
 use super::{state_file, tidy};
 use crate::release::{Candidate, CandidatePhase, State};
 use crate::storage::Kind;
@@ -92,6 +92,6 @@ async fn attempt(job: &Job, seen: &State, task: Task, stop: &CancellationToken) 
         return Err(Error::OtherDestination(other.absolute.clone()));
     }
     let Some(claim) = Claim::take(&job.work, task).await? else { return Ok(Ending::Busy) };
-    let worker = Claimant { job, claim: &claim };
+    let worker = Steps { job, claim: &claim };
     claim.hold(stop, |state| worker.work(state, task.phase(seen)).map_err(|error| job.work.diagnose(error))).await
 }

@@ -68,7 +68,7 @@ impl Trigger {
 pub async fn handle(job: &Job, trigger: Trigger, stop: &CancellationToken) -> Result<Vec<TaskMessage>> {
     job.work.forget();
     let may_have_news = trigger == Trigger::Timer;
-    let mut shift = Shift { job, stop, own: None, announces: true, busy: BTreeSet::new(), may_have_news };
+    let mut shift = Invocation { job, stop, own: None, announces: true, busy: BTreeSet::new(), may_have_news };
     let tasks = shift.follow(trigger).await;
     // Not after each of many batches, or a receiver that is down would slow them all.
     if shift.may_have_news
@@ -114,7 +114,7 @@ fn expect_good_candidate(state: &State) -> Result<()> {
     }
 }
 
-struct Shift<'a> {
+struct Invocation<'a> {
     job: &'a Job,
     stop: &'a CancellationToken,
     /// The task that the message named.
@@ -127,7 +127,7 @@ struct Shift<'a> {
     may_have_news: bool,
 }
 
-impl Shift<'_> {
+impl Invocation<'_> {
     /// Returns the tasks to announce.
     async fn follow(&mut self, trigger: Trigger) -> Result<Vec<Task>> {
         let job = self.job;

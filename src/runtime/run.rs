@@ -10,7 +10,7 @@ use super::job::Job;
 use super::outcome::{Outcome, Verdict};
 use super::upgrade::{find, notifying};
 use super::worker::Worker;
-use crate::release::{Candidate, CandidatePhase, Decision, Reason, RestartPolicy, State, decide_on_pause};
+use crate::release::{Candidate, CandidatePhase, Decision, RestartPolicy, SkipReason, State, decide_on_pause};
 
 /// How often one pass looks at a source that keeps changing.
 const LOOKS: usize = 5;
@@ -100,6 +100,6 @@ fn followed<'a>(found: &Decided, state: &'a State, has_published: bool) -> Optio
         return (!has_published).then_some(candidate);
     }
     let at_first = found.state.candidate.as_ref().filter(|it| it.generation.id == candidate.generation.id)?;
-    let was_reported = matches!(found.decision, Decision::Failed(_) | Decision::Blocked(Reason::Held(_)));
+    let was_reported = matches!(found.decision, Decision::Failed(_) | Decision::Blocked(SkipReason::Held(_)));
     (at_first.is_under_way() || was_reported).then_some(candidate)
 }

@@ -5,12 +5,12 @@ use tokio_util::sync::CancellationToken;
 use super::error::{Error, Result};
 use super::job::open_destination;
 use super::outcome::{Outcome, Verdict};
-use crate::deploy::{Comparer, Publisher};
+use crate::deploy::{Comparer, ReportWriter};
 use crate::mapping::Setting;
 use crate::release::guards::named_members;
-use crate::release::{CandidatePhase, Objection, Warning};
+use crate::release::{CandidatePhase, HoldReason, Warning};
 use crate::settings::Output;
-use crate::snapshot::{Judged, Preview, RowSet, StoredRows};
+use crate::snapshot::{InProcess, Judged, RowSet, StoredRows};
 use crate::source::{Part, Source};
 use crate::storage::{Connector, Storage};
 use crate::telemetry::Progress;
@@ -29,13 +29,13 @@ pub async fn split(
     let destination = &open_destination(output, output.access(), connector)?;
     let part = Part::from(&folder.stat(name).await?);
     let (work, source) = (&WorkArea::new(Storage::memory()).scratch(folder)?, &Source::new(folder.clone()));
-    let preview = Preview { work, source, destination, progress, is_public_already: false };
+    let preview = InProcess { work, source, destination, progress, is_public_already: false };
     let (generation, Judged { phase, index }) = preview.of_files(vec![part], output).await?;
     if let CandidatePhase::Bad(flaw) = phase {
         return Ok(Outcome::new(Verdict::Failed, generation.totals).because(flaw));
     }
     // There are no guards here, but a mistyped name must not publish a secret.
-    let is_of_privacy = |it: &Objection| !matches!(it, Objection::LacksMember { setting, .. } if ![Setting::Exclude, Setting::Where].contains(setting));
+    let is_of_privacy = |it: &HoldReason| !matches!(it, HoldReason::LacksMember { setting, .. } if ![Setting::Exclude, Setting::Where].contains(setting));
     if let Some(objection) = named_members::objections(&generation, None).into_iter().find(is_of_privacy) {
         return Ok(Outcome::new(Verdict::Blocked, generation.totals)
             .because(format_args!("nothing was published, because {objection}")));
@@ -64,8 +64,8 @@ pub async fn split(
     drop(index);
 
     progress.start_count("Publishing", wanted.len(), "reports");
-    let publisher = Publisher { destination, rules, fence: None, on_stored: &|_| progress.advance(1) };
-    let refused = publisher.publish(reports.read(&wanted), &CancellationToken::new()).await?;
+    let writer = ReportWriter { destination, rules, fence: None, on_stored: &|_| progress.advance(1) };
+    let refused = writer.publish(reports.read(&wanted), &CancellationToken::new()).await?;
     destination.sweep().await?;
     destination.sync().await?;
     let outcome = Outcome { written: wanted.len(), ..Outcome::new(Verdict::Published, totals).warning_of(&warnings) };

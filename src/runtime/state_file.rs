@@ -9,7 +9,7 @@ pub const STATE: &str = "_state/job.json";
 
 /// One version of the state.
 #[derive(Clone, Default)]
-pub struct Snapshot {
+pub struct StoredState {
     pub state: State,
     /// `None` in a work area that has no state yet.
     pub etag: Option<ETag>,
@@ -19,20 +19,20 @@ pub struct Snapshot {
     pub older: Option<(u32, Vec<u8>)>,
 }
 
-pub async fn read(work: &WorkArea) -> Result<Snapshot> {
-    let Some(stored) = optional(work.storage().get(STATE).await)? else { return Ok(Snapshot::default()) };
-    let snapshot = Snapshot { etag: Some(stored.version.etag), now: stored.now, ..Snapshot::default() };
+pub async fn read(work: &WorkArea) -> Result<StoredState> {
+    let Some(stored) = optional(work.storage().get(STATE).await)? else { return Ok(StoredState::default()) };
+    let stored_state = StoredState { etag: Some(stored.version.etag), now: stored.now, ..StoredState::default() };
     // Workers that wait read it again and again.
-    if let Some(known) = work.last_state.lock().as_ref().filter(|it| it.etag == snapshot.etag) {
-        return Ok(Snapshot { state: known.state.clone(), ..snapshot });
+    if let Some(known) = work.last_state.lock().as_ref().filter(|it| it.etag == stored_state.etag) {
+        return Ok(StoredState { state: known.state.clone(), ..stored_state });
     }
     match envelope::format_of(&stored.body).ok_or_else(|| damaged(work))? {
         FORMAT => {
             let state = envelope::decode(STATE, &stored.body).ok_or_else(|| damaged(work))?;
-            Ok(work.last_state.lock().insert(Snapshot { state, ..snapshot }).clone())
+            Ok(work.last_state.lock().insert(StoredState { state, ..stored_state }).clone())
         }
         format if format > FORMAT => Err(Error::NewerFormat { address: work.storage().address(STATE), format }),
-        format => Ok(Snapshot { older: Some((format, stored.body)), ..snapshot }),
+        format => Ok(StoredState { older: Some((format, stored.body)), ..stored_state }),
     }
 }
 
@@ -40,7 +40,7 @@ pub async fn read(work: &WorkArea) -> Result<Snapshot> {
 pub async fn after(work: &WorkArea, before: &State) -> Result<State> {
     let known = work.last_state.lock().clone().filter(|it| it.state.token != before.token);
     match known {
-        Some(snapshot) => Ok(snapshot.state),
+        Some(stored_state) => Ok(stored_state.state),
         None => Ok(read(work).await?.state),
     }
 }
@@ -50,13 +50,13 @@ pub fn damaged(work: &WorkArea) -> Error {
 }
 
 /// Replaces the version that was read as `from`. Of workers that race here one wins, and gets the state as it is stored.
-pub async fn replace(work: &WorkArea, from: &Snapshot, state: State) -> Result<Option<State>> {
+pub async fn replace(work: &WorkArea, from: &StoredState, state: State) -> Result<Option<State>> {
     let state = State { token: uuid::Uuid::new_v4().to_string(), ..state };
     // The state vouches for the files that were written before it.
     work.storage().sync().await?;
     let options = PutOptions { is_durable: true, ..PutOptions::document(Condition::unchanged(from.etag.as_ref())) };
     let Some(version) = work.write_json(STATE, &envelope::to_json(&state), &options).await? else { return Ok(None) };
-    let stored = Snapshot { state, etag: Some(version.etag), now: version.modified, older: None };
+    let stored = StoredState { state, etag: Some(version.etag), now: version.modified, older: None };
     Ok(Some(work.last_state.lock().insert(stored).state.clone()))
 }
 
@@ -70,16 +70,16 @@ pub async fn update(
 ) -> Result<Option<State>> {
     let mut known = work.last_state.lock().clone().filter(|it| is_fit(&it.state));
     loop {
-        let snapshot = match known.take() {
-            Some(snapshot) => snapshot,
+        let stored_state = match known.take() {
+            Some(stored_state) => stored_state,
             None => read(work).await?,
         };
-        if !is_fit(&snapshot.state) {
+        if !is_fit(&stored_state.state) {
             return Ok(None);
         }
-        let mut state = snapshot.state.clone();
+        let mut state = stored_state.state.clone();
         change(&mut state);
-        if let Some(stored) = Box::pin(replace(work, &snapshot, state)).await? {
+        if let Some(stored) = Box::pin(replace(work, &stored_state, state)).await? {
             return Ok(Some(stored));
         }
     }
@@ -89,6 +89,6 @@ pub async fn update(
 pub async fn current(work: &WorkArea) -> Result<State> {
     match read(work).await {
         Err(Error::StateDamaged { .. } | Error::NewerFormat { .. }) => Ok(State::default()),
-        snapshot => Ok(snapshot?.state),
+        stored_state => Ok(stored_state?.state),
     }
 }

@@ -11,12 +11,12 @@ use crate::storage::RefusedBlobs;
 use crate::telemetry::logs::IN_SUMMARY;
 use crate::work::{Claim, results};
 
-pub struct Claimant<'a> {
+pub struct Steps<'a> {
     pub job: &'a Job,
     pub claim: &'a Claim<'a>,
 }
 
-impl Claimant<'_> {
+impl Steps<'_> {
     /// Goes from phase to phase. `ready` is the one whose shared tasks were seen to be done, if it has any.
     pub async fn work(&self, state: State, ready: Option<Phase>) -> Result<()> {
         let (task, mut next) = (self.claim.task, Some(state));

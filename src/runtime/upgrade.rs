@@ -11,8 +11,8 @@ use crate::telemetry::logs::IN_SUMMARY;
 
 /// The first step, in a work area of any released format.
 pub async fn find(job: &Job, finder: Finder<'_>, policy: RestartPolicy) -> Result<Decided> {
-    let (snapshot, has_upgraded) = upgrade::open(job).await?;
-    let found = finder.find(snapshot, policy).await?;
+    let (stored_state, has_upgraded) = upgrade::open(job).await?;
+    let found = finder.find(stored_state, policy).await?;
     Ok(Decided { is_news: found.is_news || has_upgraded, ..found })
 }
 

@@ -83,7 +83,7 @@ async fn source(job: &Job) -> Vec<Finding> {
 
 async fn work_area_state(job: &Job) -> Finding {
     let look = async {
-        if upgrade::view(job).await?.snapshot.etag.is_some() {
+        if upgrade::view(job).await?.stored_state.etag.is_some() {
             return Ok("it can be read");
         }
         top_level::expect_unused(&job.work).await.map(|()| "there is none yet, and nothing is in the way")

@@ -7,8 +7,8 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use crate::json::{Decimal, member_names, members_of};
-use crate::mapping::{Item, Mapper, PAGE_MARK, Rules, Sighting, Type};
-use crate::release::{Reason, wording};
+use crate::mapping::{Item, Mapper, MemberUsage, PAGE_MARK, Rules, Type};
+use crate::release::{SkipReason, wording};
 use crate::runtime::{Error, Result};
 use crate::source::{self, NotReady, Reading, Record, Source, Survey, Unreadable};
 use crate::storage::Time;
@@ -36,8 +36,8 @@ async fn survey(source: &Source) -> Result<(Survey, Option<NotReady>)> {
         survey = impatient.survey(Time::MAX_UTC).await?;
     }
     source.examine(&mut survey).await?;
-    match survey.obstacle.take() {
-        Some(obstacle) => Err(Error::Unreadable(wording::of(&Reason::Unreadable(obstacle), &source.address()))),
+    match survey.problem.take() {
+        Some(problem) => Err(Error::Unreadable(wording::of(&SkipReason::Unreadable(problem), &source.address()))),
         None => Ok((survey, not_ready)),
     }
 }
@@ -124,7 +124,7 @@ impl Sample {
 
     /// What a run would say while it waits.
     pub fn waiting(&self, source: &Source) -> Option<String> {
-        self.not_ready.clone().map(|why| wording::of(&Reason::NotReady(why), &source.address()))
+        self.not_ready.clone().map(|why| wording::of(&SkipReason::NotReady(why), &source.address()))
     }
 
     pub fn try_rules(&self, rules: &Rules) -> Tried {
@@ -140,7 +140,7 @@ impl Sample {
                 tried.rejections.push(mapper.explain(rejected, row).0);
             }
         }
-        Tried { sightings: mapper.lookout.take(), ..tried }
+        Tried { sightings: mapper.usage_tracker.take(), ..tried }
     }
 }
 
@@ -149,7 +149,7 @@ impl Sample {
 pub struct Tried {
     pub reports: Vec<TriedReport>,
     pub rejections: Vec<String>,
-    pub sightings: Vec<Sighting>,
+    pub sightings: Vec<MemberUsage>,
 }
 
 pub struct TriedReport {

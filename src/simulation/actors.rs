@@ -38,7 +38,7 @@ pub async fn upstream(world: &World) {
         } else if one_in(2) {
             table.change_a_line(day);
         }
-        table.is_bad = one_in(4) && (day + 1 < count || !world.has_vandal);
+        table.is_bad = one_in(4) && (day + 1 < count || !world.has_corruption);
         deliver(world, table).await;
     }
 }
@@ -121,8 +121,8 @@ pub async fn rewinder(world: &World) {
 }
 
 /// Changes a byte in the work area, as a bad disk or a stray editor would.
-pub async fn vandal(world: &World) {
-    while world.has_vandal && !one_in(3) {
+pub async fn corrupter(world: &World) {
+    while world.has_corruption && !one_in(3) {
         sleep(some_seconds(60)).await;
         let mut names = world.work.names();
         names.retain(|name| name.starts_with("_state/") && name != STATE && name != CURSOR);
@@ -137,7 +137,7 @@ pub async fn vandal(world: &World) {
 }
 
 /// Empties the destination while some batch is still to be published.
-pub async fn wrecker(world: &World) {
+pub async fn emptier(world: &World) {
     if !one_in(4) {
         return;
     }
@@ -165,7 +165,7 @@ pub async fn empty_destination(world: &World) {
 }
 
 /// One to four workers: commands, Functions hosts that share a queue, or both.
-pub fn hire(world: &Arc<World>) -> JoinSet<()> {
+pub fn start_workers(world: &Arc<World>) -> JoinSet<()> {
     let (mut workers, queue) = (JoinSet::new(), Queue::default());
     for _ in 0..fastrand::usize(1..=4) {
         match fastrand::bool() {
@@ -173,7 +173,7 @@ pub fn hire(world: &Arc<World>) -> JoinSet<()> {
             false => workers.spawn(host(Arc::clone(world), Arc::clone(&queue))),
         };
     }
-    workers.spawn(mender(Arc::clone(world)));
+    workers.spawn(damage_mender(Arc::clone(world)));
     workers
 }
 
@@ -181,15 +181,15 @@ async fn command(world: Arc<World>) {
     loop {
         sleep(some_seconds(20)).await;
         let (process, stop) = (Process::start(&world), CancellationToken::new());
-        let force = process.met_weather && one_in(30);
+        let force = process.may_meet_faults && one_in(30);
         world.referee.lock().republishing_was_asked |= force;
-        let patience = if process.met_weather && one_in(5) { some_seconds(20) } else { AMPLE };
+        let patience = if process.may_meet_faults && one_in(5) { some_seconds(20) } else { AMPLE };
         live(&process, &stop, patience, run::run(&process.job(), force, &stop)).await;
     }
 }
 
 /// Does as a report of damage advises.
-async fn mender(world: Arc<World>) {
+async fn damage_mender(world: Arc<World>) {
     loop {
         sleep(Duration::from_secs(10)).await;
         if std::mem::take(&mut world.referee.lock().damage_was_reported) {
@@ -220,10 +220,10 @@ async fn host(world: Arc<World>, queue: Queue) {
         let event = |name: &str| Trigger::Event(Some(name.to_owned()));
         let others = [Trigger::Timer, Trigger::Timer, event(MARKER), event("part-0.json"), Trigger::OldMessage];
         let trigger = message.map(Trigger::Message).or_else(|| fastrand::choice(others)).unwrap();
-        let budget = Duration::from_secs(if process.met_weather { fastrand::u64(2..30) } else { 14 });
+        let budget = Duration::from_secs(if process.may_meet_faults { fastrand::u64(2..30) } else { 14 });
         let messages = live(&process, &stop, budget, queue::handle(&process.job(), trigger, &stop)).await;
         for message in messages.unwrap_or_default() {
-            let copies = if process.met_weather { fastrand::choice([0, 1, 1, 1, 2]).unwrap() } else { 1 };
+            let copies = if process.may_meet_faults { fastrand::choice([0, 1, 1, 1, 2]).unwrap() } else { 1 };
             queue.lock().extend(std::iter::repeat_n(message, copies));
         }
     }
@@ -260,17 +260,18 @@ pub async fn live<T: std::fmt::Debug>(
 /// Whether something that the simulation did explains the error.
 fn has_cause(process: &Process, error: &Error) -> bool {
     let mut referee = process.world.referee.lock();
-    let is_weather =
-        |it: &storage::Error| process.met_weather && matches!(it.kind(), Kind::Busy | Kind::Unanswered | Kind::Refused);
+    let is_injected = |it: &storage::Error| {
+        process.may_meet_faults && matches!(it.kind(), Kind::Busy | Kind::Unanswered | Kind::Refused)
+    };
     match error {
-        Error::Storage(error) | Error::Cursor(cursor::Error::Storage(error)) => is_weather(error),
+        Error::Storage(error) | Error::Cursor(cursor::Error::Storage(error)) => is_injected(error),
         Error::Damaged { .. } => {
             referee.damage_was_reported = true;
             referee.is_damaged
         }
         Error::BadData(_) => referee.tables.iter().any(|(table, _)| table.is_bad),
         Error::BlobsRefused(_) => !referee.were_leased.is_empty(),
-        Error::SourceKeepsChanging | Error::DestinationKeepsVanishing(_) => process.met_weather,
+        Error::SourceKeepsChanging | Error::DestinationKeepsVanishing(_) => process.may_meet_faults,
         Error::Refused(_) | Error::Overtaken => process.world.has_operator || referee.is_damaged,
         _ => false,
     }

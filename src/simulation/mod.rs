@@ -24,7 +24,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use self::network::{LATEST_WRITE, Process, Weather};
+use self::network::{FaultRates, LATEST_WRITE, Process};
 use self::referee::Referee;
 use crate::inspect::verify::verify;
 use crate::mapping::Rules;
@@ -51,14 +51,14 @@ struct World {
     /// The reports that the destination refuses to write or delete.
     leased: Mutex<BTreeSet<String>>,
     sizes: Sizes,
-    has_vandal: bool,
+    has_corruption: bool,
     has_operator: bool,
-    weather: Mutex<Weather>,
+    fault_rates: Mutex<FaultRates>,
     referee: Mutex<Referee>,
     /// As it was last written.
     state: Mutex<Arc<State>>,
     /// The first thing that should never have happened.
-    foul: Mutex<Option<String>>,
+    violation: Mutex<Option<String>>,
     /// Every request that reached a store, and every mishap. A search keeps none, to save time.
     log: Option<Mutex<Vec<String>>>,
 }
@@ -67,7 +67,7 @@ impl World {
     fn draw(keeps_log: bool) -> Arc<Self> {
         let store = |skew| Arc::new(Memory::new(Time::from_timestamp_millis(1_700_000_000_000 + skew).unwrap()));
         let prefix = fastrand::choice(["recentpopularitydetail_", ""]).unwrap();
-        let (has_vandal, has_operator) = (one_in(5), one_in(3));
+        let (has_corruption, has_operator) = (one_in(5), one_in(3));
         let any = |sizes: [u64; 4]| fastrand::choice(sizes).unwrap();
         let limit = |percent| (has_operator && one_in(4)).then_some(percent);
         Arc::new(Self {
@@ -104,12 +104,12 @@ impl World {
                 conversion: any([0, 0, 400, 5_000]),
                 segment: any([150, 400, 5_000, 5_000]),
             },
-            has_vandal,
+            has_corruption,
             has_operator,
-            weather: Mutex::new(Weather::draw()),
+            fault_rates: Mutex::new(FaultRates::draw()),
             referee: Mutex::default(),
             state: Mutex::default(),
-            foul: Mutex::default(),
+            violation: Mutex::default(),
             log: keeps_log.then(Mutex::default),
         })
     }
@@ -134,28 +134,28 @@ impl World {
         }
     }
 
-    fn require(&self, holds: bool, foul: std::fmt::Arguments) {
+    fn require(&self, holds: bool, violation: std::fmt::Arguments) {
         if !holds {
-            self.note(format_args!("FOUL: {foul}"));
-            self.foul.lock().get_or_insert_with(|| foul.to_string());
+            self.note(format_args!("VIOLATION: {violation}"));
+            self.violation.lock().get_or_insert_with(|| violation.to_string());
         }
     }
 
     fn verdict(&self) -> Result<(), String> {
-        self.foul.lock().clone().map_or(Ok(()), Err)
+        self.violation.lock().clone().map_or(Ok(()), Err)
     }
 
     async fn play(self: &Arc<Self>) -> Result<(), String> {
-        let mut workers = actors::hire(self);
+        let mut workers = actors::start_workers(self);
         let mishaps = async {
-            tokio::join!(biased; actors::rewinder(self), actors::vandal(self), actors::wrecker(self));
+            tokio::join!(biased; actors::rewinder(self), actors::corrupter(self), actors::emptier(self));
         };
         let people = async {
             tokio::join!(biased; actors::deployer(self), actors::leaseholder(self), actors::user(self));
         };
         tokio::join!(biased; actors::upstream(self), mishaps, people, operator::steer(self), operator::steer(self));
         sleep(some_seconds(60)).await;
-        *self.weather.lock() = Weather::CALM;
+        *self.fault_rates.lock() = FaultRates::CALM;
         self.note(format_args!("the faults stop"));
         operator::leave(self).await;
 
@@ -168,7 +168,7 @@ impl World {
         sleep(LATEST_WRITE * 2).await;
         // The first write of a `--force` may have landed only now. It was asked for, so someone must finish it.
         if !self.referee.lock().is_at_rest(self) {
-            self.await_rest(actors::hire(self)).await?;
+            self.await_rest(actors::start_workers(self)).await?;
         }
         self.expect_a_quiet_run().await?;
         self.referee.lock().judge_the_end(self);
@@ -217,7 +217,7 @@ impl World {
         let job = Process::start(self).job();
         if self.state().published.is_none() {
             return Ok(());
-        } else if self.has_vandal {
+        } else if self.has_corruption {
             if matches!(verify(&job).await, Err(Error::Damaged { .. })) {
                 actors::mend(self).await;
             }

@@ -20,7 +20,7 @@ pub const LATEST_WRITE: Duration = Duration::from_secs(120);
 
 /// Each mishap befalls one request in so many, or none if that is 0.
 #[derive(Clone, Copy)]
-pub struct Weather {
+pub struct FaultRates {
     latency_ms: u64,
     kill: u32,
     freeze: u32,
@@ -29,7 +29,7 @@ pub struct Weather {
     refusal: u32,
 }
 
-impl Weather {
+impl FaultRates {
     pub const CALM: Self = Self { latency_ms: 50, kill: 0, freeze: 0, linger: 0, fault: 0, refusal: 0 };
     /// Each request and each reply takes just 1 ms.
     pub const STEADY: Self = Self { latency_ms: 1, ..Self::CALM };
@@ -51,14 +51,14 @@ impl Weather {
     }
 }
 
-fn befalls(chances: u32) -> bool {
+fn happens(chances: u32) -> bool {
     chances > 0 && one_in(chances)
 }
 
 pub struct Process {
     pub world: Arc<World>,
     /// Whether mishaps were still possible when it started.
-    pub met_weather: bool,
+    pub may_meet_faults: bool,
     id: u32,
     pub killed: CancellationToken,
     /// Until then its requests stay on their way, and no reply reaches it.
@@ -79,7 +79,7 @@ impl Process {
         let (killed, thaws) = (CancellationToken::new(), Mutex::new(Instant::now()));
         Arc::new(Self {
             world: Arc::clone(world),
-            met_weather: !world.weather.lock().is_calm(),
+            may_meet_faults: !world.fault_rates.lock().is_calm(),
             id: fastrand::u32(..),
             killed,
             thaws,
@@ -91,7 +91,7 @@ impl Process {
         let reach = |store| Storage::new(Link { process: Arc::clone(self), store });
         let World { writing, rules, sizes, .. } = &*self.world;
         // A deployment does not reach all workers at once.
-        let is_behind = self.met_weather && one_in(8);
+        let is_behind = self.may_meet_faults && one_in(8);
         let rules = &rules.lock().iter().rev().take(1 + usize::from(is_behind)).next_back().cloned().unwrap();
         Arc::new(Job::on([Store::Source, Store::Work, Store::Destination].map(reach), rules, writing, *sizes))
     }
@@ -101,11 +101,11 @@ impl Process {
     }
 
     /// Called before and after each request.
-    async fn tempt_fate(&self, weather: Weather) {
-        if befalls(weather.kill * 2) {
+    async fn maybe_kill_or_freeze(&self, fault_rates: FaultRates) {
+        if happens(fault_rates.kill * 2) {
             self.note(format_args!("is killed"));
             self.killed.cancel();
-        } else if befalls(weather.freeze * 2) {
+        } else if happens(fault_rates.freeze * 2) {
             self.note(format_args!("freezes"));
             *self.thaws.lock() = Instant::now() + some_seconds(LATEST_WRITE.as_secs());
         }
@@ -127,16 +127,16 @@ impl Link {
         F: Future<Output = Attempt<T>> + Send + 'static,
     {
         let (process, world, store) = (Arc::clone(&self.process), &self.process.world, self.store);
-        let weather = *world.weather.lock();
-        process.tempt_fate(weather).await;
-        let latency = || Duration::from_millis(fastrand::u64(1..=weather.latency_ms));
-        let lingering = if befalls(weather.linger) { some_seconds(LATEST_WRITE.as_secs()) } else { Duration::ZERO };
+        let fault_rates = *world.fault_rates.lock();
+        process.maybe_kill_or_freeze(fault_rates).await;
+        let latency = || Duration::from_millis(fastrand::u64(1..=fault_rates.latency_ms));
+        let lingering = if happens(fault_rates.linger) { some_seconds(LATEST_WRITE.as_secs()) } else { Duration::ZERO };
         let slow = process.slow_requests.lock().filter(|(start, _)| what.starts_with(start));
         let arrives = Instant::now() + latency() + slow.map_or(lingering, |(_, delay)| delay);
-        if befalls(weather.fault * 2) {
+        if happens(fault_rates.fault * 2) {
             sleep(latency()).await;
             return Err(Fault::new(fastrand::choice([Kind::Busy, Kind::Unanswered]).unwrap(), "turned away"));
-        } else if befalls(weather.refusal) {
+        } else if happens(fault_rates.refusal) {
             return Err(Fault::new(Kind::Refused, "forbidden"));
         }
 
@@ -156,10 +156,10 @@ impl Link {
         });
         let result = on_its_way.await.unwrap();
 
-        self.process.tempt_fate(weather).await;
+        self.process.maybe_kill_or_freeze(fault_rates).await;
         let thaws = *self.process.thaws.lock();
         sleep_until(thaws.max(Instant::now() + latency())).await;
-        if befalls(weather.fault * 2) { Err(Fault::new(Kind::Unanswered, "the reply was lost")) } else { result }
+        if happens(fault_rates.fault * 2) { Err(Fault::new(Kind::Unanswered, "the reply was lost")) } else { result }
     }
 }
 
@@ -182,7 +182,7 @@ impl Backend for Link {
     async fn read(&self, name: &str, range: Option<Range<u64>>, pin: Option<&ETag>) -> Attempt<Download> {
         let (what, name, pin) = (format!("read {name}"), name.to_owned(), pin.cloned());
         let download = self.send(what, async move |it| it.read(&name, range, pin.as_ref()).await).await?;
-        if !befalls(self.process.world.weather.lock().fault) {
+        if !happens(self.process.world.fault_rates.lock().fault) {
             return Ok(download);
         }
         let some = download.body.map_ok(|whole| whole.slice(..whole.len().min(fastrand::usize(1..200))));

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use super::World;
 use super::actors::{deliver, put};
 use super::data::Table;
-use super::network::{Process, Weather};
+use super::network::{FaultRates, Process};
 use crate::inspect::{changes, diff, explain, status, verify};
 use crate::runtime::{Outcome, Result, Step, Task, Verdict, operator, perform, run, tidy};
 use crate::settings::Output;
@@ -26,7 +26,7 @@ pub async fn calm_world() -> Arc<World> {
     let Output { rules, writing, .. } =
         Output::of(&[("NameTemplate", "{id}.json"), ("MaxPrunePercent", "100"), ("UnguardedFields", "changed")]);
     let own = Arc::get_mut(&mut world).unwrap();
-    (own.writing, own.rules, own.weather) = (writing, vec![rules].into(), Weather::CALM.into());
+    (own.writing, own.rules, own.fault_rates) = (writing, vec![rules].into(), FaultRates::CALM.into());
     (own.writing.keep_generations, own.sizes) = (2, Sizes { share: 80, conversion: 0, segment: 5_000 });
     deliver(&world, Table::of(0, 10..14)).await;
     world
@@ -124,12 +124,12 @@ async fn a_slow_judge_does_not_take_the_tidied_data_of_another_generation_for_da
     let first = world.state().published.clone().unwrap().generation;
     // A generation with the same reports leaves nothing of the first.
     deliver(&world, Table::of(0, 10..14)).await;
-    let (_, publisher) = slow_run(&world, "put _JobSucceeded", 9);
+    let (_, writer) = slow_run(&world, "put _JobSucceeded", 9);
     until(|| world.state().live.is_some()).await;
 
     deliver(&world, Table::of(1, 10..14)).await;
     let (_, judge) = slow_run(&world, "read _state/data/1-", 9);
-    publisher.await.unwrap().unwrap();
+    writer.await.unwrap().unwrap();
     assert!(world.catalog(&first).is_none() && world.state().candidate.is_some());
     assert_eq!(judge.await.unwrap().unwrap().unwrap().generation, Some(2));
     assert_eq!(world.state().damage_found_in, 0);

@@ -6,7 +6,7 @@ use tokio::time::Instant;
 
 use super::actors::deliver;
 use super::data::Table;
-use super::network::Weather;
+use super::network::FaultRates;
 use super::races::calm_world;
 use crate::runtime::Verdict;
 use crate::snapshot::Sizes;
@@ -15,7 +15,7 @@ use crate::snapshot::Sizes;
 async fn a_small_day_takes_few_round_trips() {
     let mut world = calm_world().await;
     let own = Arc::get_mut(&mut world).unwrap();
-    (own.sizes, own.weather) = (Sizes::USUAL, Weather::STEADY.into());
+    (own.sizes, own.fault_rates) = (Sizes::USUAL, FaultRates::STEADY.into());
     let mut round_trips = Vec::new();
     for day in 1..=3 {
         deliver(&world, Table::of(day, 10..12)).await;

@@ -2,7 +2,7 @@
 
 use futures::{StreamExt, TryStreamExt, stream};
 
-use super::data_error::{Example, Flaw};
+use super::data_error::{DataError, RejectedRow};
 use super::index::Index;
 use super::layout::Layout;
 use super::name_hash::LetterCase;
@@ -12,7 +12,7 @@ use super::stored_rows::StoredRows;
 use super::totals::Totals;
 use super::{collisions, shuffle};
 use crate::deploy::Destination;
-use crate::mapping::{Duplicates, Profile, Sighting};
+use crate::mapping::{Duplicates, MemberUsage, Profile};
 use crate::release::{CandidatePhase, Generation, PruneDoubt, Recipe, Warning};
 use crate::runtime::{Phase, Result};
 use crate::work::{REQUESTS_AT_ONCE, WorkArea, results};
@@ -101,20 +101,20 @@ impl Judge<'_> {
     }
 
     /// What the counts alone show.
-    fn count(&self, generation: &mut Generation, catalog: &Catalog) -> Option<Flaw> {
+    fn count(&self, generation: &mut Generation, catalog: &Catalog) -> Option<DataError> {
         let Generation { recipe, totals, warnings, prune_doubt, sightings, .. } = generation;
         let (parts, tallies, counts) = (&self.layout.parts, catalog.tallies(), catalog.counts());
         *totals = Totals { parts: parts.len() as u64, counts, duplicates: 0, reports: counts.accepted };
-        *sightings = Sighting::merge(catalog.segments().map(|it| &it.sightings));
+        *sightings = MemberUsage::merge(catalog.segments().map(|it| &it.sightings));
         let corrupt = catalog.pieces.iter().flat_map(|piece| &piece.corrupt).next();
         let outputs = catalog.reports().chain(catalog.items()).map(|(_, it)| it.count).sum();
         if let Some(flaw) =
-            Flaw::find(parts, corrupt, &tallies, outputs, &recipe.rules).filter(|_| !self.is_public_already)
+            DataError::find(parts, corrupt, &tallies, outputs, &recipe.rules).filter(|_| !self.is_public_already)
         {
             return Some(flaw);
         }
         if counts.rejected > 0 {
-            warnings.push(Warning::Rejected { count: counts.rejected, example: Example::of(parts, &tallies) });
+            warnings.push(Warning::Rejected { count: counts.rejected, example: RejectedRow::of(parts, &tallies) });
         } else if counts.accepted == 0 {
             warnings.push(if counts.filtered == 0 { Warning::NoRows } else { Warning::AllFiltered });
         }
@@ -129,7 +129,7 @@ impl Judge<'_> {
         &self,
         generation: &mut Generation,
         mut catalog: Catalog,
-        mut flaw: Option<Flaw>,
+        mut flaw: Option<DataError>,
     ) -> Result<Judged> {
         let mut index = None;
         if flaw.is_none() {
@@ -147,18 +147,23 @@ impl Judge<'_> {
         generation: &mut Generation,
         catalog: &mut Catalog,
         index: &Index,
-    ) -> Result<Option<Flaw>> {
+    ) -> Result<Option<DataError>> {
         let Generation { recipe: Recipe { rules, .. }, totals, warnings, contents, .. } = generation;
         catalog.losers = index.losers().clone();
         (totals.reports, totals.duplicates) = (index.reports().len() as u64, totals.duplicates + index.losers().len());
         let rows = StoredRows::of_reports(self.work, catalog);
-        let mut flaws = Vec::from_iter(collisions::given_twice(&rows, index, rules).await?.map(Flaw::NameGivenTwice));
+        let mut flaws =
+            Vec::from_iter(collisions::given_twice(&rows, index, rules).await?.map(DataError::NameGivenTwice));
         match (collisions::shared(&rows, index, rules).await?, rules.duplicates) {
-            (Some(shared), Duplicates::Fail) => flaws.push(Flaw::SharedNames(shared)),
+            (Some(shared), Duplicates::Fail) => flaws.push(DataError::SharedNames(shared)),
             (shared, _) => warnings.extend(shared.map(Warning::SharedNames)),
         }
         if let Some(clash) = collisions::clash(&rows, index, rules, self.destination).await? {
-            if rules.file_names { flaws.push(Flaw::NameClash(clash)) } else { warnings.push(Warning::NameClash(clash)) }
+            if rules.file_names {
+                flaws.push(DataError::NameClash(clash))
+            } else {
+                warnings.push(Warning::NameClash(clash))
+            }
         }
         let flaw = flaws.into_iter().next().filter(|_| !self.is_public_already);
         *contents = flaw.is_none().then(|| index.contents(rules));

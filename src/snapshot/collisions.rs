@@ -100,8 +100,8 @@ mod tests {
 
     use super::*;
     use crate::release::CandidatePhase;
-    use crate::snapshot::data_error::Flaw;
-    use crate::snapshot::in_process::Preview;
+    use crate::snapshot::data_error::DataError;
+    use crate::snapshot::in_process::InProcess;
     use crate::work::WorkArea;
 
     use crate::settings::Output;
@@ -128,10 +128,10 @@ mod tests {
             let destination = Destination::new(Storage::new(file_system), None, NonZeroU32::MIN);
 
             let (work, source) = (&WorkArea::new(Storage::memory()), &Source::new(source));
-            let preview = Preview { work, source, destination: &destination, progress, is_public_already: false };
+            let preview = InProcess { work, source, destination: &destination, progress, is_public_already: false };
             let output = Output { rules: rules.clone(), ..Output::of(&[]) };
             let phase = preview.of_files(parts, &output).await.unwrap().1.phase;
-            let flaw = clashing.map(|name| Flaw::NameClash(NameClash::Case(name.into())));
+            let flaw = clashing.map(|name| DataError::NameClash(NameClash::Case(name.into())));
             assert_eq!(phase, flaw.map_or(CandidatePhase::Passed, CandidatePhase::Bad), "{keys:?}");
         }
     }

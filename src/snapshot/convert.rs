@@ -5,7 +5,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::layout::{Layout, Share};
 use super::piece::{File, Piece};
-use super::segment_builder::Checker;
+use super::segment_builder::SegmentBuilder;
 use crate::mapping::Rules;
 use crate::runtime::{Error, Result};
 use crate::source::{self, Body, Reading, Source};
@@ -28,11 +28,11 @@ pub struct Conversion<'a> {
 }
 
 /// A piece while it is made.
-struct Making<'a> {
+struct PartialPiece<'a> {
     /// Its share's place in the task.
     number: usize,
     piece: Piece,
-    checker: Checker<'a>,
+    builder: SegmentBuilder<'a>,
     /// The part itself or its copy, if rows can stay where they are in that.
     in_place: Option<File>,
 }
@@ -51,30 +51,31 @@ impl<'a> Conversion<'a> {
             Converted { piece: Piece { inputs, parts, ..Piece::default() }, part: share.parts.start, rows: 0 }
         });
         let in_place = share.bytes.as_ref().and_then(|_| self.whole_part(share.parts.start));
-        let mut making = Making { number, piece, checker: Checker::new(self.rules, in_place.is_some()), in_place };
+        let mut partial =
+            PartialPiece { number, piece, builder: SegmentBuilder::new(self.rules, in_place.is_some()), in_place };
 
         let fetch = |part| async move { Result::<_>::Ok((part, self.fetch(part, share).await?)) };
         let mut bodies = stream::iter(first_part..share.parts.end).map(fetch).buffered(REQUESTS_AT_ONCE);
         while let Some((part, body)) = bodies.try_next().await? {
-            match self.read(&mut making, share, part, body, if part == first_part { rows_done } else { 0 }).await {
-                Err(Error::Source(source::Error::Corrupt(why))) => making.piece.corrupt.push((part, why)),
+            match self.read(&mut partial, share, part, body, if part == first_part { rows_done } else { 0 }).await {
+                Err(Error::Source(source::Error::Corrupt(why))) => partial.piece.corrupt.push((part, why)),
                 result => result?,
             }
             if self.halt.is_cancelled() {
-                return Ok(making.piece);
+                return Ok(partial.piece);
             }
             self.progress.advance(share.bytes.as_ref().map_or(self.layout.parts[part].size, |it| it.end - it.start));
         }
         let copied = share.parts.clone().filter(|_| self.copies_for(share));
-        making.piece.copies = copied.map(|part| (part, self.copy_name(part))).collect();
-        self.end_segment(&mut making, share.parts.end, 0).await?;
-        Ok(making.piece)
+        partial.piece.copies = copied.map(|part| (part, self.copy_name(part))).collect();
+        self.end_segment(&mut partial, share.parts.end, 0).await?;
+        Ok(partial.piece)
     }
 
     /// Leaves out the first `rows_done`, which an earlier worker has converted.
     async fn read(
         &self,
-        making: &mut Making<'a>,
+        partial: &mut PartialPiece<'a>,
         share: &Share,
         part: usize,
         body: Option<Body>,
@@ -86,23 +87,23 @@ impl<'a> Conversion<'a> {
         while let Some(record) = rows.next().await?.filter(|_| !self.halt.is_cancelled()) {
             rows_read += 1;
             if rows_read > rows_done {
-                making.checker.check(part, &record);
+                partial.builder.check(part, &record);
             }
-            if making.checker.weight() >= full {
+            if partial.builder.weight() >= full {
                 drop(record);
-                self.end_segment(making, part, rows_read).await?;
+                self.end_segment(partial, part, rows_read).await?;
             }
         }
         Ok(())
     }
 
     /// Stores the rows so far, and notes that the piece goes on after so many `rows` of `part`.
-    async fn end_segment(&self, making: &mut Making<'a>, part: usize, rows: u64) -> Result<()> {
-        let checked = making.checker.take();
+    async fn end_segment(&self, partial: &mut PartialPiece<'a>, part: usize, rows: u64) -> Result<()> {
+        let checked = partial.builder.take();
         if !checked.tally.is_empty() {
-            making.piece.segments.push(self.work.save_segment(self.epoch, checked, making.in_place.as_ref()).await?);
+            partial.piece.segments.push(self.work.save_segment(self.epoch, checked, partial.in_place.as_ref()).await?);
         }
-        self.checkpoint.converted.lock().insert(making.number, Converted { piece: making.piece.clone(), part, rows });
+        self.checkpoint.converted.lock().insert(partial.number, Converted { piece: partial.piece.clone(), part, rows });
         Ok(())
     }
 

@@ -9,7 +9,7 @@ use crate::source::{Corruption, Part};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
-pub enum Flaw {
+pub enum DataError {
     Corrupt {
         part: String,
         corruption: Corruption,
@@ -18,12 +18,12 @@ pub enum Flaw {
     /// The work area ran out of room, in the words of its store. Its data is deleted, and each run tries again.
     NoRoom(String),
     NothingAccepted {
-        example: Option<Example>,
+        example: Option<RejectedRow>,
     },
     TooManyRejected {
         counts: Counts,
         limit_percent: f64,
-        example: Option<Example>,
+        example: Option<RejectedRow>,
     },
     SharedNames(SharedNames),
     GroupTooLarge {
@@ -43,7 +43,7 @@ pub enum Flaw {
 
 /// The first rejected line of the part that has the most.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Example {
+pub struct RejectedRow {
     pub part: String,
     pub rejection: Rejection,
 }
@@ -71,14 +71,14 @@ pub enum NameClash {
     Case(String),
 }
 
-impl Example {
+impl RejectedRow {
     pub fn of(parts: &[Part], tallies: &[PartTally]) -> Option<Self> {
         let worst = tallies.iter().rev().max_by_key(|tally| tally.counts.rejected)?;
         Some(Self { part: parts.get(worst.part)?.name.clone(), rejection: worst.rejections.first()?.clone() })
     }
 }
 
-impl Flaw {
+impl DataError {
     /// `outputs` counts the reports and the items of lists.
     pub fn find(
         parts: &[Part],
@@ -97,9 +97,9 @@ impl Flaw {
         } else if counts.total_lines.max(outputs) > u32::MAX.into() {
             Some(Self::TooManyLines)
         } else if accepted == 0 && rejected > 0 {
-            Some(Self::NothingAccepted { example: Example::of(parts, tallies) })
+            Some(Self::NothingAccepted { example: RejectedRow::of(parts, tallies) })
         } else if is_past_limit && rejected > rules.always_tolerated {
-            Some(Self::TooManyRejected { counts, limit_percent, example: Example::of(parts, tallies) })
+            Some(Self::TooManyRejected { counts, limit_percent, example: RejectedRow::of(parts, tallies) })
         } else {
             None
         }
@@ -118,7 +118,7 @@ mod tests {
             // Blank lines do not dilute the share.
             let counts = Counts { total_lines: 1_000_000, accepted, rejected, filtered: 0 };
             let tallies = [PartTally { counts, ..PartTally::default() }];
-            assert_eq!(Flaw::find(&[], None, &tallies, 0, &Rules::default()).is_some(), bad, "{counts:?}");
+            assert_eq!(DataError::find(&[], None, &tallies, 0, &Rules::default()).is_some(), bad, "{counts:?}");
         }
     }
 }

@@ -26,7 +26,7 @@ use crate::work::WorkArea;
 
 const TASKS_AT_ONCE: usize = 4;
 
-pub struct Preview<'a> {
+pub struct InProcess<'a> {
     pub work: &'a WorkArea,
     pub source: &'a Source,
     pub destination: &'a Destination,
@@ -34,7 +34,7 @@ pub struct Preview<'a> {
     pub is_public_already: bool,
 }
 
-impl Preview<'_> {
+impl InProcess<'_> {
     /// Of files that belong to no job.
     pub async fn of_files(&self, parts: Vec<Part>, output: &Output) -> Result<(Generation, Judged)> {
         let address = Address { absolute: self.destination.address(), from_work: None };

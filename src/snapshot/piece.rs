@@ -10,7 +10,7 @@ use super::name_hash::NameHash;
 use super::row_set::RowSet;
 use super::segment_builder::{PartTally, Tally};
 use super::totals::Counts;
-use crate::mapping::{Rules, Sighting};
+use crate::mapping::{MemberUsage, Rules};
 use crate::source::Corruption;
 
 /// Past this many rejected lines in a generation, a segment keeps only a few of each part's.
@@ -44,7 +44,7 @@ pub struct Segment {
     /// For each endpoint, its reports or the items of its lists.
     pub outputs: Vec<Bundle>,
     pub tally: Tally,
-    pub sightings: Vec<Sighting>,
+    pub sightings: Vec<MemberUsage>,
     /// The name of its profile. That has a file of its own, so that a catalog of wide rows stays small.
     pub profile: Option<String>,
 }

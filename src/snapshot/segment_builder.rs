@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::entries::{Bundled, Bundler};
 use super::totals::Counts;
-use crate::mapping::{Defect, Item, Lists, Mapped, Mapper, Profile, Rules, Sighting};
+use crate::mapping::{Item, Lists, Mapped, Mapper, MemberUsage, Profile, RowError, Rules};
 use crate::source::{Record, Unreadable};
 
 /// So many rejected lines are recorded for each part.
@@ -63,7 +63,7 @@ impl PartTally {
 /// What the check found in some rows, part by part.
 pub type Tally = Vec<PartTally>;
 
-pub struct Checker<'a> {
+pub struct SegmentBuilder<'a> {
     rules: &'a Rules,
     mapper: Mapper<'a>,
     /// Rows that need no change are left where they are in their part, and get no copy.
@@ -76,15 +76,15 @@ pub struct Checker<'a> {
 }
 
 #[derive(Default)]
-pub struct Checked {
+pub struct BuiltSegment {
     pub tally: Tally,
     /// For each endpoint, its reports or the items of its lists.
     pub outputs: Vec<Bundled>,
-    pub sightings: Vec<Sighting>,
+    pub sightings: Vec<MemberUsage>,
     pub profile: Option<Profile>,
 }
 
-impl<'a> Checker<'a> {
+impl<'a> SegmentBuilder<'a> {
     /// Rows that come with an offset are left in place if `has_their_part`.
     pub fn new(rules: &'a Rules, has_their_part: bool) -> Self {
         let outputs = rules.endpoints.iter().map(|it| (Bundler::default(), Lists::new(it))).collect();
@@ -116,8 +116,8 @@ impl<'a> Checker<'a> {
         };
         let mapped = match &record.row {
             Ok(_) => mapper.map(text, keep),
-            Err(Unreadable::TooLong) => Err(Defect::TooLong(rules.max_line_bytes).into()),
-            Err(other) => Err(Defect::Unreadable(other.to_string()).into()),
+            Err(Unreadable::TooLong) => Err(RowError::TooLong(rules.max_line_bytes).into()),
+            Err(other) => Err(RowError::Unreadable(other.to_string()).into()),
         };
 
         if tally.last().is_none_or(|tally| tally.part != part) {
@@ -131,7 +131,7 @@ impl<'a> Checker<'a> {
             Ok(Mapped::Blank) => {}
             Err(rejected) => {
                 counts.rejected += 1;
-                *nameless += u64::from(rejected.defect.is_of_an_object());
+                *nameless += u64::from(rejected.error.is_of_an_object());
                 let is_unfinished = || serde_json::from_slice::<IgnoredAny>(text).is_err_and(|error| error.is_eof());
                 *is_cut_short = record.lacks_line_end && !text.is_empty() && is_unfinished();
                 if rejections.len() < MAX_REJECTIONS {
@@ -143,7 +143,7 @@ impl<'a> Checker<'a> {
     }
 
     /// What was checked since the last call.
-    pub fn take(&mut self) -> Checked {
+    pub fn take(&mut self) -> BuiltSegment {
         (self.lines, self.bytes) = (0, 0);
         let finish = |(bundle, lists): &mut (Bundler, Option<Lists>)| {
             for (name, items) in lists.iter_mut().flat_map(Lists::take) {
@@ -152,8 +152,9 @@ impl<'a> Checker<'a> {
             bundle.take()
         };
         let outputs = self.outputs.iter_mut().map(finish).collect();
-        let (sightings, profile) = (self.mapper.lookout.take(), self.mapper.profiler.as_mut().map(|it| it.take()));
-        Checked { tally: std::mem::take(&mut self.tally), outputs, sightings, profile }
+        let (sightings, profile) =
+            (self.mapper.usage_tracker.take(), self.mapper.profiler.as_mut().map(|it| it.take()));
+        BuiltSegment { tally: std::mem::take(&mut self.tally), outputs, sightings, profile }
     }
 }
 
@@ -165,12 +166,12 @@ mod tests {
     fn lines_are_counted_by_part_and_entries_point_at_their_rows() {
         let rules = Rules::default();
         for (has_their_part, wanted) in [(true, [3..20, 40..55]), (false, [0..17, 18..33])] {
-            let mut checker = Checker::new(&rules, has_their_part);
+            let mut builder = SegmentBuilder::new(&rules, has_their_part);
             let (first, last) = (Some("\u{feff}{\"PackageId\":\"A\"}"), Some(r#"{"PackageId":7}"#));
             for (part, offset, text) in [(0, 0, first), (0, 21, Some("")), (2, 22, None), (2, 40, last)] {
-                checker.check(part, &Record { offset: Some(offset), ..text.map(Into::into).into() });
+                builder.check(part, &Record { offset: Some(offset), ..text.map(Into::into).into() });
             }
-            let Checked { tally, mut outputs, .. } = checker.take();
+            let BuiltSegment { tally, mut outputs, .. } = builder.take();
             let Bundled { bodies, entries, .. } = outputs.remove(0);
             let entries = crate::snapshot::Entries(entries.into());
 

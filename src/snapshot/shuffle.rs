@@ -10,7 +10,7 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::data_error::Flaw;
+use super::data_error::DataError;
 use super::entries::Bundler;
 use super::name_hash::{NameHash, hash_of};
 use super::piece::{Catalog, File};
@@ -40,7 +40,7 @@ pub struct Buckets {
 }
 
 /// Cuts the lists' names into a bucket for each batch, of about even size. The inner error is a list that is too long.
-pub async fn cut_buckets(work: &WorkArea, catalog: &Catalog, rules: &Rules) -> Result<Result<Buckets, Flaw>> {
+pub async fn cut_buckets(work: &WorkArea, catalog: &Catalog, rules: &Rules) -> Result<Result<Buckets, DataError>> {
     let (mut sizes, mut grouped_rows) = (Vec::new(), 0);
     for (endpoint, list) in rules.endpoints.iter().enumerate().filter_map(|(at, it)| Some((at, it.list.as_ref()?))) {
         let (items, mut lists) = (StoredRows::new(work, catalog.outputs_of(endpoint)), BTreeMap::new());
@@ -54,8 +54,8 @@ pub async fn cut_buckets(work: &WorkArea, catalog: &Catalog, rules: &Rules) -> R
                 *size = most.min(*size + entry.item_length() + 1);
                 let (name, limit) = (|| entry.name.replace(PAGE_MARK, "{#page}"), rules.max_line_bytes);
                 match list.limit {
-                    None if *size > limit as u64 => return Ok(Err(Flaw::GroupTooLarge { name: name(), limit })),
-                    Some(_) if *size > MOST_LIMITED_BYTES => return Ok(Err(Flaw::LimitTooHigh { name: name() })),
+                    None if *size > limit as u64 => return Ok(Err(DataError::GroupTooLarge { name: name(), limit })),
+                    Some(_) if *size > MOST_LIMITED_BYTES => return Ok(Err(DataError::LimitTooHigh { name: name() })),
                     None | Some(_) => {}
                 }
             }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::discover::databricks::COMMITTED;
 use super::discover::folder::{self, is_hidden};
 use super::discover::readiness::{self, DELTA_LOG};
-use super::discover::survey::{NotReady, Obstacle, Signal, Survey};
+use super::discover::survey::{NotReady, Signal, SourceProblem, Survey};
 use super::discover::{delta_log, listing, logged};
 use super::formats::format::{Format, has_no_ending};
 
@@ -130,7 +130,7 @@ impl Source {
         if is_empty
             && !name.is_empty()
             && let Ok(Some(survey)) = self.survey_file("", name).await
-            && survey.obstacle.is_none()
+            && survey.problem.is_none()
         {
             return Ok(survey);
         }
@@ -143,20 +143,21 @@ impl Source {
         match survey.place.delta_version {
             Some(version) => match self.delta_files(&survey.place, version).await? {
                 Ok(parts) => survey.parts = parts,
-                Err(cause) => survey.obstacle = Some(Obstacle::Delta { version, cause }),
+                Err(cause) => survey.problem = Some(SourceProblem::Delta { version, cause }),
             },
-            None => survey.obstacle = self.refusal(survey).await?.or(survey.obstacle.take()),
+            None => survey.problem = self.refusal(survey).await?.or(survey.problem.take()),
         }
         Ok(())
     }
 
-    async fn refusal(&self, survey: &Survey) -> Result<Option<Obstacle>> {
+    async fn refusal(&self, survey: &Survey) -> Result<Option<SourceProblem>> {
         let path = format!("{}{}", self.top.prefix, survey.place.folder);
         let table = logged::table_around(&self.top.storage, &path, survey.place.is_one_file).await?;
         let [csv, other] = [true, false].map(|is_csv| survey.parts.iter().find(|it| it.format().is_csv() == is_csv));
-        let mixed =
-            csv.zip(other).map(|(csv, other)| Obstacle::Mixed { csv: csv.name.clone(), other: other.name.clone() });
-        Ok(table.map(|(kind, log)| Obstacle::DeadRows { kind, log }).or(mixed))
+        let mixed = csv
+            .zip(other)
+            .map(|(csv, other)| SourceProblem::Mixed { csv: csv.name.clone(), other: other.name.clone() });
+        Ok(table.map(|(kind, log)| SourceProblem::DeadRows { kind, log }).or(mixed))
     }
 
     /// Spark writes folders with names such as `out.json`.
@@ -226,7 +227,7 @@ impl Source {
         Ok(Some(Survey {
             place,
             signal: readiness::of_file(&file, settle, now),
-            obstacle: (!is_data).then(|| Obstacle::Unsupported(name.to_owned())),
+            problem: (!is_data).then(|| SourceProblem::Unsupported(name.to_owned())),
             ..Survey::of(vec![Part::from(&file)], now)
         }))
     }
@@ -285,7 +286,7 @@ impl Source {
             }
             let survey = match split_path(&path) {
                 (folder, "") => Some(self.survey_folder(folder, due_until).await?),
-                (folder, name) => self.survey_file(folder, name).await?.filter(|it| it.obstacle.is_none()),
+                (folder, name) => self.survey_file(folder, name).await?.filter(|it| it.problem.is_none()),
             };
             let Some(mut survey) = survey else { continue };
             survey.fingerprint = survey.fingerprint.in_folder(&survey.place.folder);

@@ -17,7 +17,7 @@ mod local_tests;
 mod tests;
 
 pub use self::discover::logged::Logged;
-pub use self::discover::survey::{NotReady, Obstacle, Signal, Survey};
+pub use self::discover::survey::{NotReady, Signal, SourceProblem, Survey};
 pub use self::formats::corruption::Corruption;
 pub use self::formats::format::{Format, may_name_a_file};
 pub use self::formats::lines::Lines;

@@ -33,17 +33,17 @@ async fn every_visible_entry_is_a_part_or_is_named() {
     ];
     let survey = survey(&files.map(|name| (name, ""))).await.unwrap();
     assert_eq!(names(&survey), ["_d=1/e=2/b.json", "a.JSON"]);
-    assert_eq!((survey.ignored, survey.obstacle), (["_d=1/old/", "h/", "notes"].map(String::from).into(), None));
+    assert_eq!((survey.ignored, survey.problem), (["_d=1/old/", "h/", "notes"].map(String::from).into(), None));
 }
 
 #[tokio::test]
 async fn data_that_cannot_be_read_is_an_obstacle() {
-    for (files, obstacle) in [
-        (&["a.json", "d=1/part-1.orc"][..], Some(Obstacle::Unsupported("d=1/part-1.orc".into()))),
-        (&["monday/a.json"], Some(Obstacle::NoPart("monday/".into()))),
+    for (files, problem) in [
+        (&["a.json", "d=1/part-1.orc"][..], Some(SourceProblem::Unsupported("d=1/part-1.orc".into()))),
+        (&["monday/a.json"], Some(SourceProblem::NoPart("monday/".into()))),
         (&["_temporary/a", ".crc"], None),
     ] {
-        assert_eq!(survey(&Vec::from_iter(files.iter().map(|name| (*name, "")))).await.unwrap().obstacle, obstacle);
+        assert_eq!(survey(&Vec::from_iter(files.iter().map(|name| (*name, "")))).await.unwrap().problem, problem);
     }
 }
 

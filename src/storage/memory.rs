@@ -21,7 +21,7 @@ const PAGE_ITEMS: usize = 8;
 pub struct Memory {
     /// The clock is Tokio's, so that a test can pause it.
     origin: (Time, Instant),
-    state: Mutex<Shelf>,
+    state: Mutex<Objects>,
     /// As NTFS and APFS do: any spelling finds a blob, and listings keep the first.
     pub ignores_case: bool,
     /// In bytes. As on a disk, a blob's new content needs room beside its old.
@@ -31,7 +31,7 @@ pub struct Memory {
 }
 
 #[derive(Default)]
-struct Shelf {
+struct Objects {
     blobs: BTreeMap<String, (Blob, Bytes)>,
     uploads: BTreeMap<uuid::Uuid, Vec<u8>>,
     writes: u64,
@@ -52,13 +52,13 @@ impl Memory {
         (self.origin.0 + self.origin.1.elapsed()).trunc_subsecs(0)
     }
 
-    fn next_version(&self, state: &mut Shelf) -> Version {
+    fn next_version(&self, state: &mut Objects) -> Version {
         state.writes += 1;
         Version { etag: ETag::new(&state.writes.to_string()), modified: self.now() }
     }
 
     /// The name as it is stored, or would be.
-    fn spelling(&self, state: &Shelf, name: &str) -> String {
+    fn spelling(&self, state: &Objects, name: &str) -> String {
         if !self.ignores_case {
             return name.to_owned();
         }
@@ -70,14 +70,14 @@ impl Memory {
         })
     }
 
-    fn find<'a>(&self, state: &'a mut Shelf, name: &str, condition: &Condition) -> Attempt<&'a mut (Blob, Bytes)> {
+    fn find<'a>(&self, state: &'a mut Objects, name: &str, condition: &Condition) -> Attempt<&'a mut (Blob, Bytes)> {
         let name = self.spelling(state, name);
         let found = state.blobs.get_mut(&name).ok_or_else(|| Fault::new(Kind::NotFound, "no such blob"))?;
         condition.check(Some(&found.0.version))?;
         Ok(found)
     }
 
-    fn expect_room(&self, state: &Shelf, more: usize) -> Attempt<()> {
+    fn expect_room(&self, state: &Objects, more: usize) -> Attempt<()> {
         let sizes = state.blobs.values().map(|(_, body)| body.len()).chain(state.uploads.values().map(Vec::len));
         match self.capacity {
             Some(capacity) if (sizes.sum::<usize>() + more) as u64 > capacity => {

@@ -13,7 +13,7 @@ use super::{WorkArea, envelope};
 use crate::mapping::Profile;
 use crate::release::Generation;
 use crate::runtime::{Error, Result};
-use crate::snapshot::{Bundle, Bundled, Catalog, Checked, Entries, File, Layout, Segment};
+use crate::snapshot::{BuiltSegment, Bundle, Bundled, Catalog, Entries, File, Layout, Segment};
 use crate::source::Body;
 use crate::storage::{Condition, PutOptions, Storage, optional};
 
@@ -46,8 +46,8 @@ impl WorkArea {
     }
 
     /// `in_place` is the file that the rows lie in, if the checker has left them there.
-    pub async fn save_segment(&self, epoch: u64, checked: Checked, in_place: Option<&File>) -> Result<Segment> {
-        let Checked { tally, outputs, sightings, profile } = checked;
+    pub async fn save_segment(&self, epoch: u64, checked: BuiltSegment, in_place: Option<&File>) -> Result<Segment> {
+        let BuiltSegment { tally, outputs, sightings, profile } = checked;
         let outputs = try_join_all(outputs.into_iter().map(|it| self.save_bundle(epoch, it, in_place)));
         let (outputs, mut profile) =
             futures::try_join!(outputs, try_join_all(profile.iter().map(|it| self.save(epoch, "profile", it))))?;

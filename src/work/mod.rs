@@ -23,13 +23,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
-use self::cache::Cache;
 use crate::cursor::{DurableCursor, Timestamp};
 use crate::deploy::Destination;
-use crate::runtime::{Error, Result, Snapshot};
-use crate::storage::{
-    Blob, Condition, ETag, Kind, Listing, PutOptions, Query, Storage, Version, optional, temporary_folder,
-};
+use crate::runtime::{Error, Result, StoredState};
+use crate::storage::{Blob, Condition, ETag, Kind, Listing, PutOptions, Query, Storage, Version, optional, temporary_folder};
+use self::cache::Cache;
 
 pub const FOLDER: &str = "_state/";
 pub const CURSOR: &str = "_state/cursor.json";
@@ -46,7 +44,7 @@ pub struct WorkArea {
     uploads: Arc<Destination>,
     cache: Arc<Mutex<Cache>>,
     /// As this process last read or wrote it. A change starts from that, and reads the state only if it has moved on.
-    pub last_state: Arc<Mutex<Option<Snapshot>>>,
+    pub last_state: Arc<Mutex<Option<StoredState>>>,
     scratch: Option<Arc<Scratch>>,
 }
 

@@ -17,8 +17,8 @@ use crate::release::{
 };
 use crate::runtime::{Error, Result};
 use crate::snapshot::{
-    Bundled, Catalog, Checked, Counts, Entry, Flaw, Layout, LetterCase, PartTally, Piece, Rejection, RowSet, Segment,
-    Sizes, StoredRows, Totals, hash_of,
+    BuiltSegment, Bundled, Catalog, Counts, DataError, Entry, Layout, LetterCase, PartTally, Piece, Rejection, RowSet,
+    Segment, Sizes, StoredRows, Totals, hash_of,
 };
 use crate::source::{Part, Place};
 use crate::storage::{Time, Version, optional};
@@ -188,7 +188,7 @@ impl Migration<'_> {
                 let tally = self.tallies(old.epoch, parts).await?.into_iter().map(|(tally, _)| tally).collect();
                 self.save_catalog(&mut generation, parts, Segment { tally, ..Segment::default() }, RowSet::default())
                     .await?;
-                Some(CandidatePhase::Bad(Flaw::Described(words.clone())))
+                Some(CandidatePhase::Bad(DataError::Described(words.clone())))
             }
         };
         let (writing, began, forced) = (&self.job.writing, old.began, old.forced);
@@ -269,8 +269,11 @@ impl Migration<'_> {
             tally.push(counted);
         }
         let count = tally.iter().map(|it| it.counts.accepted).sum();
-        let checked =
-            Checked { tally, outputs: vec![Bundled { entries, count, ..Bundled::default() }], ..Checked::default() };
+        let checked = BuiltSegment {
+            tally,
+            outputs: vec![Bundled { entries, count, ..Bundled::default() }],
+            ..BuiltSegment::default()
+        };
         let segment = self.work.save_segment(generation.id, checked, Some(&Default::default())).await?;
         let catalog =
             Catalog::of(vec![Piece { segments: vec![segment.clone()], ..Piece::default() }], &generation.recipe.rules);

@@ -11,12 +11,12 @@ use super::old_defaults::{ALWAYS_TOLERATED, recipe};
 use crate::deploy::{Ledger, StoredList};
 use crate::mapping::{Duplicates, Endpoint};
 use crate::release::{
-    Adoption, Candidate, CandidatePhase, Fate, Generation, HistoryEntry, LastHeld, Live, Objection, Options, Past,
+    Adoption, Candidate, CandidatePhase, Fate, Generation, HistoryEntry, HoldReason, LastHeld, Live, Options, Past,
     Pause, PruneDoubt, Published, Purpose, Recipe, State, Waiver, Warning,
 };
 use crate::runtime::{Result, STATE};
 use crate::settings::{Limits, Percents};
-use crate::snapshot::Flaw;
+use crate::snapshot::DataError;
 use crate::source::Part;
 use crate::storage::Time;
 use crate::work::envelope;
@@ -176,13 +176,13 @@ fn judged_phase(old: &Value) -> CandidatePhase {
     if let Some(hold) = old.get("held") {
         let comparison = serde_json::from_value(hold["comparison"].clone()).unwrap_or_default();
         let shrinks =
-            hold["exceeded"]["maxShrinkPercent"].as_f64().map(|limit| Objection::Shrinks { limit, comparison });
+            hold["exceeded"]["maxShrinkPercent"].as_f64().map(|limit| HoldReason::Shrinks { limit, comparison });
         let changes =
-            hold["exceeded"]["maxChangedPercent"].as_f64().map(|limit| Objection::Changes { limit, comparison });
+            hold["exceeded"]["maxChangedPercent"].as_f64().map(|limit| HoldReason::Changes { limit, comparison });
         return CandidatePhase::Held(shrinks.into_iter().chain(changes).collect());
     }
     let Some(flaw) = old.get("bad") else { return CandidatePhase::Passed };
-    let described = || Flaw::Described(flaw["format1"].as_str().map_or_else(|| flaw.to_string(), str::to_owned));
+    let described = || DataError::Described(flaw["format1"].as_str().map_or_else(|| flaw.to_string(), str::to_owned));
     CandidatePhase::Bad(serde_json::from_value(flaw.clone()).unwrap_or_else(|_| described()))
 }
 

@@ -14,8 +14,8 @@ use super::Migration;
 use crate::release::{CandidatePhase, Generation, Warning};
 use crate::runtime::{Result, unless_damaged};
 use crate::snapshot::{
-    Bundle, Catalog, Checker, Counts, File, Layout, LetterCase, PartTally, Piece, RowSet, Segment, Sizes, StoredRows,
-    piece,
+    Bundle, Catalog, Counts, File, Layout, LetterCase, PartTally, Piece, RowSet, Segment, SegmentBuilder, Sizes,
+    StoredRows, piece,
 };
 use crate::source::{Body, Corruption, Lines, Part, Place, Record};
 
@@ -169,16 +169,16 @@ impl Migration<'_> {
                 Lines::new(Body::Held(bytes).stream(0..file.size).err_into().boxed(), rules.max_line_bytes)
             }
         };
-        let mut checker = Checker::new(rules, true);
+        let mut builder = SegmentBuilder::new(rules, true);
         while let Some(line) = lines.next().await? {
             let part = batch.parts.iter().rfind(|(_, start)| *start <= line.offset).map_or(0, |(part, _)| *part);
             let lacks_line_end = lines.lacks_final_end() || batch.unended.contains(&line.offset);
             let row = line.text.filter(|text| text != TOO_LONG);
             if batch.range.contains(&line.offset) {
-                checker.check(part, &Record { offset: Some(line.offset), lacks_line_end, ..row.into() });
+                builder.check(part, &Record { offset: Some(line.offset), lacks_line_end, ..row.into() });
             }
         }
-        self.work.save_segment(generation.id, checker.take(), Some(file)).await
+        self.work.save_segment(generation.id, builder.take(), Some(file)).await
     }
 }
 

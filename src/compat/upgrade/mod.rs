@@ -10,8 +10,8 @@ mod generations;
 mod old_defaults;
 
 use crate::release::State;
-use crate::runtime::{Job, Result, Snapshot, state_file};
-use crate::snapshot::{Preview, Totals};
+use crate::runtime::{Job, Result, StoredState, state_file};
+use crate::snapshot::{InProcess, Totals};
 use crate::source::{Fingerprint, Format, Part, Source};
 use crate::storage::Time;
 use crate::work::{FORMAT, WorkArea};
@@ -20,32 +20,32 @@ use crate::work::{FORMAT, WorkArea};
 pub struct View {
     /// For the generations' files. Those that a migration would add are in a temporary folder.
     pub work: WorkArea,
-    pub snapshot: Snapshot,
+    pub stored_state: StoredState,
 }
 
 /// It changes nothing.
 pub async fn view(job: &Job) -> Result<View> {
     job.work.forget();
-    let (mut work, mut snapshot) = (job.work.clone(), state_file::read(&job.work).await?);
-    if let Some((format, stored)) = &snapshot.older {
+    let (mut work, mut stored_state) = (job.work.clone(), state_file::read(&job.work).await?);
+    if let Some((format, stored)) = &stored_state.older {
         work = work.scratch(job.work.storage())?;
-        snapshot.state = Box::pin(Migration::new(job, &work).convert(*format, stored)).await?;
+        stored_state.state = Box::pin(Migration::new(job, &work).convert(*format, stored)).await?;
     }
-    Ok(View { work, snapshot })
+    Ok(View { work, stored_state })
 }
 
 /// The state in the present format, and whether this call has brought it there.
-pub async fn open(job: &Job) -> Result<(Snapshot, bool)> {
+pub async fn open(job: &Job) -> Result<(StoredState, bool)> {
     let mut has_upgraded = false;
     loop {
-        let snapshot = state_file::read(&job.work).await?;
-        let Some((format, stored)) = &snapshot.older else { return Ok((snapshot, has_upgraded)) };
+        let stored_state = state_file::read(&job.work).await?;
+        let Some((format, stored)) = &stored_state.older else { return Ok((stored_state, has_upgraded)) };
         let converted = Box::pin(Migration::new(job, &job.work).convert(*format, stored)).await;
         // A quicker worker may have finished, and tidied the old files away.
         if converted.is_err() && state_file::read(&job.work).await?.older.is_none() {
             continue;
         }
-        has_upgraded = state_file::replace(&job.work, &snapshot, converted?).await?.is_some();
+        has_upgraded = state_file::replace(&job.work, &stored_state, converted?).await?.is_some();
         if has_upgraded {
             tracing::info!("the work area now has format {FORMAT}, which earlier releases cannot open");
         }
@@ -78,9 +78,9 @@ impl<'a> Migration<'a> {
         Ok(state)
     }
 
-    fn preview(&self, is_public_already: bool) -> Preview<'_> {
+    fn preview(&self, is_public_already: bool) -> InProcess<'_> {
         let Job { destination, progress, .. } = self.job;
-        Preview { work: self.work, source: &self.old_files, destination, progress, is_public_already }
+        InProcess { work: self.work, source: &self.old_files, destination, progress, is_public_already }
     }
 
     /// The old formats knew a local file by its time and size alone, and took fewer files for parts. A generation that

@@ -54,13 +54,13 @@ pub async fn diff(job: &Job, name: Option<&str>) -> Result<Diff> {
 /// `None` if no generation is held.
 pub async fn of_hold(job: &Job) -> Result<Option<Diff>> {
     let read = |view: View| async move {
-        if view.snapshot.state.held().is_none() { Ok(None) } else { compare(job, view, None).await.map(Some) }
+        if view.stored_state.state.held().is_none() { Ok(None) } else { compare(job, view, None).await.map(Some) }
     };
     look(job, read).await
 }
 
 async fn compare(job: &Job, view: View, name: Option<&str>) -> Result<Diff> {
-    let (work, state) = (&view.work, &view.snapshot.state);
+    let (work, state) = (&view.work, &view.stored_state.state);
     let (held, published) =
         (state.held().map(|(it, _)| &it.generation), state.published.as_ref().map(|it| &it.generation));
     let (from, to) = match held {

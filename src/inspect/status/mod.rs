@@ -11,9 +11,9 @@ pub use self::parts::GenerationProgress;
 use super::look;
 use crate::compat::View;
 use crate::cursor::{ReadCursor, Timestamp};
-use crate::release::{CandidatePhase, Decision, HistoryEntry, Reason, RestartPolicy, State, wording};
+use crate::release::{CandidatePhase, Decision, HistoryEntry, RestartPolicy, SkipReason, State, wording};
 use crate::runtime::{Job, Outcome, Result, Task, Verdict, hours_between};
-use crate::snapshot::Flaw;
+use crate::snapshot::DataError;
 use crate::source::Fingerprint;
 use crate::storage::Time;
 use crate::work::{StoredClaim, claim_record};
@@ -96,8 +96,8 @@ fn unknown(job: &Job) -> Status {
 }
 
 /// The work area comes first, so that it is shown even if the source or an upstream cursor is out of reach.
-async fn fill_in(status: &mut Status, job: &Job, View { work, snapshot }: View) -> Result<()> {
-    let state = &snapshot.state;
+async fn fill_in(status: &mut Status, job: &Job, View { work, stored_state }: View) -> Result<()> {
+    let state = &stored_state.state;
     let is_kept = |entry: &HistoryEntry| entry.published && state.kept().any(|it| Some(it.number) == entry.generation);
     let is_undone = |entry: &HistoryEntry| state.undone().any(|it| Some(it.number) == entry.generation);
     status.history = state
@@ -115,7 +115,7 @@ async fn fill_in(status: &mut Status, job: &Job, View { work, snapshot }: View) 
         let warnings = newer.warnings.iter().filter(|_| !is_published);
         status.warnings.extend(warnings.map(|warning| format!("in generation {}, {warning}", newer.number)));
     }
-    status.published = state.published.as_ref().map(|it| Data::new(it.generation.time, snapshot.now));
+    status.published = state.published.as_ref().map(|it| Data::new(it.generation.time, stored_state.now));
     // The claims of paused tasks still say how far those have come.
     let unpaused = State { pause: None, ..state.clone() };
     let claims = claim_record::read_all(&job.work, |task| task.is_current(&unpaused)).await?;
@@ -125,17 +125,17 @@ async fn fill_in(status: &mut Status, job: &Job, View { work, snapshot }: View) 
     let restoring = state.live.as_ref().filter(|live| live.is_rollback()).map(|live| live.generation.number);
     status.has_work = restoring.is_some() || (state.pause.is_none() && state.unfinished().is_some());
 
-    let found = job.finder().assess(&snapshot, RestartPolicy::OnNewSettings).await?;
+    let found = job.finder().assess(&stored_state, RestartPolicy::OnNewSettings).await?;
     status.upstream_cursor = Some(found.window.back).filter(|back| *back < Timestamp::MAX);
     status.source = found.survey.signal.ok().map(|signal| Data::new(Timestamp::clamped(signal.time), found.survey.now));
     let source = job.source.address();
-    let in_words = |(verdict, reason): (Verdict, Reason)| (verdict, Some(wording::of(&reason, &source)));
+    let in_words = |(verdict, reason): (Verdict, SkipReason)| (verdict, Some(wording::of(&reason, &source)));
     (status.state, status.reason) = match found.decision {
         Decision::Paused(reason) => in_words((Verdict::Paused, reason)),
         Decision::Begin(_) if let Some(flaw) = lack_of_room(state, &found.survey.fingerprint) => {
-            in_words((Verdict::Failed, Reason::Bad(flaw.clone())))
+            in_words((Verdict::Failed, SkipReason::Bad(flaw.clone())))
         }
-        Decision::Begin(_) | Decision::Reconsider => in_words((Verdict::Due, Reason::NextRunStarts)),
+        Decision::Begin(_) | Decision::Reconsider => in_words((Verdict::Due, SkipReason::NextRunStarts)),
         _ if state.unfinished().is_some() => in_words(activity(&claims, restoring)),
         decision => {
             let outcome = Outcome::of_decision(&decision, state, &source).minding_refusals(state);
@@ -144,7 +144,7 @@ async fn fill_in(status: &mut Status, job: &Job, View { work, snapshot }: View) 
     };
     status.has_work |= status.state == Verdict::Due;
     if let (Verdict::Paused, Some(reason), Some(number)) = (status.state, &mut status.reason, restoring) {
-        *reason += &format!("; meanwhile {}", wording::of(&Reason::RollingBack(number), &source));
+        *reason += &format!("; meanwhile {}", wording::of(&SkipReason::RollingBack(number), &source));
     }
     if status.state == Verdict::UpToDate {
         status.published = status.published.or(status.source);
@@ -153,18 +153,18 @@ async fn fill_in(status: &mut Status, job: &Job, View { work, snapshot }: View) 
 }
 
 /// Each run tries such data again, but a person most likely has to act.
-fn lack_of_room<'a>(state: &'a State, data: &Fingerprint) -> Option<&'a Flaw> {
+fn lack_of_room<'a>(state: &'a State, data: &Fingerprint) -> Option<&'a DataError> {
     match &state.candidate.as_ref().filter(|it| it.generation.fingerprint == *data)?.phase {
-        CandidatePhase::Bad(flaw @ Flaw::NoRoom(_)) => Some(flaw),
+        CandidatePhase::Bad(flaw @ DataError::NoRoom(_)) => Some(flaw),
         _ => None,
     }
 }
 
 /// What the claims on an unfinished generation say of it.
-fn activity(claims: &[(Task, StoredClaim)], restoring: Option<u64>) -> (Verdict, Reason) {
+fn activity(claims: &[(Task, StoredClaim)], restoring: Option<u64>) -> (Verdict, SkipReason) {
     let workers = claims.iter().filter(|(_, claim)| claim.is_live()).count() as u64;
     match claims.iter().find_map(|(_, claim)| claim.record.failure.clone()) {
-        Some(failure) => (Verdict::Failed, Reason::LastAttemptFailed(failure)),
-        None => (Verdict::Working, restoring.map_or(Reason::Workers(workers), Reason::RollingBack)),
+        Some(failure) => (Verdict::Failed, SkipReason::LastAttemptFailed(failure)),
+        None => (Verdict::Working, restoring.map_or(SkipReason::Workers(workers), SkipReason::RollingBack)),
     }
 }

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use super::fields::{Field, Picker};
-use super::member_usage::Lookout;
-use super::naming::{Defect, Namer, read_row};
+use super::member_usage::UsageTracker;
+use super::naming::{Namer, RowError, read_row};
 use super::profile::Profiler;
 use super::requirement::Matcher;
 use super::rules::Rules;
@@ -22,7 +22,7 @@ pub struct Mapper<'a> {
     exclude: Paths,
     fields: Option<Picker>,
     endpoints: Vec<(Namer<'a>, Option<Picker>)>,
-    pub lookout: Lookout<'a>,
+    pub usage_tracker: UsageTracker<'a>,
     pub profiler: Option<Profiler<'a>>,
     /// The members that some endpoint has, unless one has them all.
     profiled: Option<Picker>,
@@ -37,20 +37,20 @@ pub enum Mapped {
 }
 
 pub struct Rejected {
-    pub defect: Defect,
+    pub error: RowError,
     /// The one whose name says best which row it is.
     endpoint: usize,
 }
 
-impl From<Defect> for Rejected {
-    fn from(defect: Defect) -> Self {
-        Self { defect, endpoint: 0 }
+impl From<RowError> for Rejected {
+    fn from(error: RowError) -> Self {
+        Self { error, endpoint: 0 }
     }
 }
 
 impl From<Opaque> for Rejected {
     fn from(opaque: Opaque) -> Self {
-        Defect::Opaque(opaque).into()
+        RowError::Opaque(opaque).into()
     }
 }
 
@@ -68,18 +68,18 @@ impl<'a> Mapper<'a> {
             exclude: Paths::new(rules.selection.exclude.iter().map(String::as_str)),
             fields: Picker::new(&rules.selection.fields),
             endpoints: rules.endpoints.iter().map(|it| (Namer::new(rules, it), Picker::new(&it.fields))).collect(),
-            lookout: Lookout::new(rules),
+            usage_tracker: UsageTracker::new(rules),
         }
     }
 
     /// Calls `give` with the endpoint's number, a name, and a body or a list's item. A rejected row gives nothing.
     pub fn map(&mut self, line: &[u8], mut give: impl FnMut(usize, &str, &[u8])) -> Result<Mapped, Rejected> {
-        let line = self.converter.convert(line).map_err(Defect::WrongType)?;
+        let line = self.converter.convert(line).map_err(RowError::WrongType)?;
         if line.len() > self.rules.max_line_bytes {
-            return Err(Defect::TooLong(self.rules.max_line_bytes).into());
+            return Err(RowError::TooLong(self.rules.max_line_bytes).into());
         }
         let Some(row) = read_row(&line)? else { return Ok(Mapped::Blank) };
-        self.lookout.see(&row, &self.matchers);
+        self.usage_tracker.see(&row, &self.matchers);
         for matcher in &self.matchers {
             if !matcher.is_met_by(&row)? {
                 return Ok(Mapped::Filtered);
@@ -92,7 +92,7 @@ impl<'a> Mapper<'a> {
 
         let mut outputs = Vec::with_capacity(self.endpoints.len());
         for (endpoint, (namer, fields)) in self.endpoints.iter().enumerate() {
-            let names = namer.names(&row).map_err(|defect| Rejected { defect, endpoint })?;
+            let names = namer.names(&row).map_err(|error| Rejected { error, endpoint })?;
             if names.is_empty() {
                 continue;
             }
@@ -102,7 +102,7 @@ impl<'a> Mapper<'a> {
                 body = lists::item_of(&sort_key::of(&row, &list.sort_by)?, &body).into();
             }
             if names.len().saturating_sub(1).saturating_mul(body.len()) > MOST_COPIED_BYTES {
-                return Err(Rejected { defect: Defect::TooManyNames, endpoint });
+                return Err(Rejected { error: RowError::TooManyNames, endpoint });
             }
             outputs.push((endpoint, names, body));
         }
@@ -127,8 +127,8 @@ impl<'a> Mapper<'a> {
     }
 
     /// A reason that helps to mend the row, and its key if it has one.
-    pub fn explain(&self, Rejected { defect, endpoint }: Rejected, line: &[u8]) -> (String, Option<String>) {
-        self.endpoints[endpoint].0.explain(defect, line)
+    pub fn explain(&self, Rejected { error, endpoint }: Rejected, line: &[u8]) -> (String, Option<String>) {
+        self.endpoints[endpoint].0.explain(error, line)
     }
 }
 

@@ -4,9 +4,9 @@
 
 use super::candidate::{Candidate, CandidatePhase};
 use super::generation::Generation;
-use super::guards::hold_reason::{Objection, Waiver};
+use super::guards::hold_reason::{HoldReason, Waiver};
 use super::settings::Recipe;
-use super::skip_reason::{Hold, Reason};
+use super::skip_reason::{Hold, SkipReason};
 use super::state::State;
 use crate::cursor::{Timestamp, Window};
 use crate::settings::Limits;
@@ -62,10 +62,10 @@ pub enum Decision {
     /// It is already being worked on, or newer data is.
     InHand,
     UpToDate,
-    Waiting(Reason),
-    Blocked(Reason),
-    Failed(Reason),
-    Paused(Reason),
+    Waiting(SkipReason),
+    Blocked(SkipReason),
+    Failed(SkipReason),
+    Paused(SkipReason),
 }
 
 impl Facts<'_> {
@@ -98,7 +98,7 @@ impl Facts<'_> {
 
 /// It needs no look at the source, which may be the very thing that is broken.
 pub fn decide_on_pause(state: &State) -> Option<Decision> {
-    state.pause.clone().map(|pause| Decision::Paused(Reason::Paused(pause)))
+    state.pause.clone().map(|pause| Decision::Paused(SkipReason::Paused(pause)))
 }
 
 pub fn decide(facts: Facts) -> Decision {
@@ -122,7 +122,7 @@ fn destination_objection(facts: Facts) -> Option<Decision> {
     let served = &state.published.as_ref()?.generation.recipe.destination;
     let mut begun = state.candidate.iter().map(|it| &it.generation).chain(state.unfinished());
     let is_allowed = served.is(asked) || facts.is_forced() || begun.any(|it| it.recipe.destination.is(asked));
-    let reason = || Reason::OtherDestination { served: served.absolute.clone(), asked: asked.absolute.clone() };
+    let reason = || SkipReason::OtherDestination { served: served.absolute.clone(), asked: asked.absolute.clone() };
     (!is_allowed).then(|| Decision::Blocked(reason()))
 }
 
@@ -133,13 +133,13 @@ fn decide_on_hold(facts: Facts, held: &Candidate, hold: Hold) -> Decision {
     if facts.is_forced() || (facts.heeds_settings() && may_be_mended) {
         Decision::Reconsider
     } else {
-        Decision::Blocked(Reason::Held(hold))
+        Decision::Blocked(SkipReason::Held(hold))
     }
 }
 
 /// If another worker has other settings, its hold must stay, or it would read the data again at each look.
 fn ends_hold(facts: Facts, hold: &Hold) -> bool {
-    let is_wanted_by_another = hold.objections.contains(&Objection::SettingsTakeTurns);
+    let is_wanted_by_another = hold.objections.contains(&HoldReason::SettingsTakeTurns);
     facts.heeds_settings() && facts.survey.signal.is_ok() && facts.published().is_some() && !is_wanted_by_another
 }
 
@@ -149,9 +149,9 @@ fn decide_on_source(facts: Facts) -> Decision {
         Err(_) if stays_published_without_marker(facts) => return Decision::UpToDate,
         // Once the file has been there, upstream may be replacing it. Until then its name is more likely mistyped.
         Err(missing @ NotReady::NoFile(_)) if facts.state.published.is_none() && facts.state.unfinished().is_none() => {
-            return Decision::Failed(Reason::NotReady(missing.clone()));
+            return Decision::Failed(SkipReason::NotReady(missing.clone()));
         }
-        Err(not_ready) => return Decision::Waiting(Reason::NotReady(not_ready.clone())),
+        Err(not_ready) => return Decision::Waiting(SkipReason::NotReady(not_ready.clone())),
     };
     let time = Timestamp::clamped(signal.time);
     if let Some(decision) = source_objection(facts, time) {
@@ -180,23 +180,23 @@ fn stays_published_without_marker(facts: Facts) -> bool {
 fn source_objection(facts: Facts, time: Timestamp) -> Option<Decision> {
     let Facts { survey, window: Window { back, .. }, .. } = facts;
     if time > back {
-        return Some(Decision::Waiting(Reason::UpstreamBehind { time, back }));
+        return Some(Decision::Waiting(SkipReason::UpstreamBehind { time, back }));
     }
     let is_marked = survey.signal.as_ref().is_ok_and(|signal| signal.marker.is_some());
     if let Some(part) = facts.gone_part.filter(|_| is_marked || !facts.is_forced()) {
-        return Some(Decision::Waiting(Reason::PartGone { part: part.to_owned(), is_marked }));
+        return Some(Decision::Waiting(SkipReason::PartGone { part: part.to_owned(), is_marked }));
     }
     if let Some(part) = survey.late_part.as_ref().filter(|_| facts.published().is_none() && !facts.is_forced()) {
-        return Some(Decision::Blocked(Reason::LatePart(part.clone())));
+        return Some(Decision::Blocked(SkipReason::LatePart(part.clone())));
     }
-    survey.obstacle.clone().map(|obstacle| Decision::Blocked(Reason::Unreadable(obstacle)))
+    survey.problem.clone().map(|problem| Decision::Blocked(SkipReason::Unreadable(problem)))
 }
 
 /// A rollback has undone this data under these settings.
 fn undone_objection(facts: Facts) -> Option<Decision> {
     let is_asked_for = |it: &Generation| facts.is_data_of(it) && facts.recipe.gives_the_reports_of(&it.recipe);
     let undone = facts.state.undone().rfind(|it| is_asked_for(it))?;
-    (!facts.published().is_some_and(is_asked_for)).then_some(Decision::Waiting(Reason::Undone(undone.number)))
+    (!facts.published().is_some_and(is_asked_for)).then_some(Decision::Waiting(SkipReason::Undone(undone.number)))
 }
 
 /// A backfill has an earlier name and a later time.
@@ -206,7 +206,7 @@ fn name_objection(facts: Facts) -> Option<Decision> {
     let is_later = |path: &&String| segments(path).len() == segments(&found).len() && segments(path) > segments(&found);
     let served = facts.state.served().next()?;
     let published = Some(&served.path).filter(|_| facts.has_wildcard).filter(is_later)?.clone();
-    Some(Decision::Waiting(Reason::EarlierName { found, published }))
+    Some(Decision::Waiting(SkipReason::EarlierName { found, published }))
 }
 
 /// The job's own cursor says that the data is done with.
@@ -221,7 +221,7 @@ fn cursor_objection(facts: Facts, signal: &Signal, time: Timestamp) -> Option<De
         }
     }
     if time < front {
-        return Some(Decision::Blocked(Reason::BeforeCursor { time, front }));
+        return Some(Decision::Blocked(SkipReason::BeforeCursor { time, front }));
     }
     // Before the first generation, a cursor at this very time can only have been set to say that it is published.
     (time == front && facts.state.last_number == 0).then_some(Decision::UpToDate)
@@ -235,7 +235,7 @@ fn state_objection(facts: Facts, time: Timestamp) -> Option<Decision> {
         && !facts.would_read_otherwise(&candidate.generation)
         && !(candidate.has_no_room() && facts.heeds_settings())
     {
-        return Some(Decision::Failed(Reason::Bad(flaw.clone())));
+        return Some(Decision::Failed(SkipReason::Bad(flaw.clone())));
     }
     if let Some((held, hold)) = facts.state.held()
         && facts.is_data_of(&held.generation)

@@ -2,13 +2,13 @@
 
 use super::*;
 use crate::release::candidate::Options;
-use crate::release::commands::{Refusal, Request};
+use crate::release::commands::{CommandError, Request};
 use crate::release::guards::evidence::{Comparison, Files, Impact};
 use crate::release::guards::hold_reason::Evidence;
 use crate::release::settings::Address;
 use crate::settings::Output;
-use crate::snapshot::{Contents, Flaw};
-use crate::source::{Obstacle, Part, Place};
+use crate::snapshot::{Contents, DataError};
+use crate::source::{Part, Place, SourceProblem};
 use crate::storage::{ETag, Time};
 
 fn at(seconds: i64) -> Time {
@@ -130,7 +130,7 @@ impl Row {
         })
     }
 
-    fn approve(&mut self, number: Option<u64>) -> Result<u64, Refusal> {
+    fn approve(&mut self, number: Option<u64>) -> Result<u64, CommandError> {
         let destination = &self.recipe().destination;
         self.state.approve(number, Request { now: at(0), destination, writing: &self.output.writing })
     }
@@ -145,7 +145,7 @@ impl Row {
     }
 
     fn bad(self, survey: Survey) -> Self {
-        self.staging(survey).with(|row| row.state.set_candidate_phase(CandidatePhase::Bad(Flaw::TooManyLines)))
+        self.staging(survey).with(|row| row.state.set_candidate_phase(CandidatePhase::Bad(DataError::TooManyLines)))
     }
 
     fn held(self, survey: Survey) -> Self {
@@ -166,7 +166,7 @@ impl Row {
         self.front(survey.now.timestamp()).ruled(survey, reports, Evidence::default()).finished()
     }
 
-    fn roll_back(&mut self, to: Option<u64>) -> Result<u64, Refusal> {
+    fn roll_back(&mut self, to: Option<u64>) -> Result<u64, CommandError> {
         let destination = &self.recipe().destination;
         self.state.roll_back(to, Request { now: at(0), destination, writing: &self.output.writing })
     }
@@ -238,7 +238,7 @@ fn ab() -> Survey {
 
 #[test]
 fn with_nothing_unfinished_the_source_and_the_cursors_decide() {
-    let no_part = |row: &mut Row| row.survey.obstacle = Some(Obstacle::NoPart("x.orc".into()));
+    let no_part = |row: &mut Row| row.survey.problem = Some(SourceProblem::NoPart("x.orc".into()));
     expect(vec![
         ("no marker", found(unmarked(ab())), "Waiting"),
         ("no marker, forced", found(unmarked(ab())).forced(), "Waiting"),
@@ -395,8 +395,8 @@ fn data_that_gives_the_held_reports_stays_held_under_its_number_and_its_limits()
 #[test]
 fn only_its_number_approves_a_generation_that_replaced_a_held_one() {
     let mut row = found(ab()).held(ab()).bad(data(11, "a")).held(data(12, "a"));
-    assert_eq!(row.approve(None), Err(Refusal::NumberNeeded(3)));
-    assert_eq!(row.approve(Some(1)), Err(Refusal::NotHeld { asked: 1, held: Some(3) }));
+    assert_eq!(row.approve(None), Err(CommandError::NumberNeeded(3)));
+    assert_eq!(row.approve(Some(1)), Err(CommandError::NotHeld { asked: 1, held: Some(3) }));
     assert_eq!(row.approve(Some(3)), Ok(3));
 }
 
@@ -457,15 +457,15 @@ fn undone_reports_stay_undone_and_undone_data_is_held_under_other_settings() {
 fn a_rollback_restores_what_was_served_before_the_newest_went_live() {
     let days = |count: i64| (1..=count).fold(found(ab()), |row, day| row.published(data(day, "a")));
     for (case, mut row, to, restored) in [
-        ("nothing was published", days(0).live(ab()), None, Err(Refusal::NothingToRestore)),
-        ("the first generation", days(1), None, Err(Refusal::NothingToRestore)),
+        ("nothing was published", days(0).live(ab()), None, Err(CommandError::NothingToRestore)),
+        ("the first generation", days(1), None, Err(CommandError::NothingToRestore)),
         ("finished", days(3), None, Ok(2)),
         ("half out", days(3).live(ab()), None, Ok(3)),
         ("published twice", days(3).published(data(3, "a")), None, Ok(2)),
         ("repeated", days(3).rolled_back(None), None, Ok(2)),
         ("repeated after --to", days(3).rolled_back(Some(1)), None, Ok(1)),
         ("newer data since", days(3).rolled_back(None).published(ab()), None, Ok(2)),
-        ("no longer kept", days(4), Some(1), Err(Refusal::NotKept { asked: 1, kept: [2, 3, 4].into() })),
+        ("no longer kept", days(4), Some(1), Err(CommandError::NotKept { asked: 1, kept: [2, 3, 4].into() })),
     ] {
         assert_eq!(row.roll_back(to), restored, "{case}");
     }

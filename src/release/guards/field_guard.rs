@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::hold_reason::Objection;
+use super::hold_reason::HoldReason;
 use crate::json::{JsonTypes, is_within, overlap};
 use crate::mapping::{Profile, Profiled, Rules, Selection, Setting, sources_of};
 
@@ -55,9 +55,9 @@ impl KnownMembers {
     }
 
     /// `self` is what was known once `before` was public.
-    pub fn objections(&self, before: Reviewed, after: Reviewed, empty_rise: Option<f64>) -> Vec<Objection> {
+    pub fn objections(&self, before: Reviewed, after: Reviewed, empty_rise: Option<f64>) -> Vec<HoldReason> {
         if after.profile.is_too_wide {
-            return vec![Objection::TooWide];
+            return vec![HoldReason::TooWide];
         }
         let asked_for = newly_named(before.rules, after.rules);
         let is_watched = |path: &str| {
@@ -77,7 +77,7 @@ impl KnownMembers {
                     let exclude = [exclude.clone(), sources_of(&member, fields)].concat().join(",");
                     new.insert(
                         member.clone(),
-                        Objection::NewMember { member, exclude, filled_percent: 100.0 - now.empty_percent() },
+                        HoldReason::NewMember { member, exclude, filled_percent: 100.0 - now.empty_percent() },
                     );
                 }
                 Some(known) => retyped.extend(known.objection_to(member, now)),
@@ -89,11 +89,11 @@ impl KnownMembers {
 }
 
 impl KnownMember {
-    fn objection_to(self, member: String, Profiled { shape, .. }: Profiled) -> Option<Objection> {
+    fn objection_to(self, member: String, Profiled { shape, .. }: Profiled) -> Option<HoldReason> {
         let new_type = |was: JsonTypes, now: JsonTypes, of_items| {
             let (was, now) = (was.but_null(), now.but_null().without(was));
             // An array that was always empty had no type to change.
-            (!was.is_empty() && !now.is_empty()).then(|| Objection::NewType {
+            (!was.is_empty() && !now.is_empty()).then(|| HoldReason::NewType {
                 member: member.clone(),
                 was,
                 now,
@@ -119,7 +119,7 @@ fn newly_named(before: &Rules, after: &Rules) -> Vec<String> {
     fields.chain(types.map(|(member, _)| member.clone())).chain(of_endpoints).collect()
 }
 
-fn emptier(before: Reviewed, after: Reviewed, limit: f64, is_watched: impl Fn(&str) -> bool) -> Vec<Objection> {
+fn emptier(before: Reviewed, after: Reviewed, limit: f64, is_watched: impl Fn(&str) -> bool) -> Vec<HoldReason> {
     let hidden = before.rules.members_hidden_by(after.rules);
     let has_lost_a_member = |path: &str| {
         sources_of(path, &before.rules.selection.fields)
@@ -140,15 +140,15 @@ fn emptier(before: Reviewed, after: Reviewed, limit: f64, is_watched: impl Fn(&s
             if after_percent - before <= limit || has_lost_a_member(&member) {
                 parents.extend(shape_now.map(|it| (format!("{member}."), shape, it)));
             } else if is_watched(&member) && after.rules.may_show(&member) {
-                found.push(Objection::Emptier { member, before, after: after_percent, limit });
+                found.push(HoldReason::Emptier { member, before, after: after_percent, limit });
             }
         }
     }
     found
 }
 
-fn shortened(mut objections: Vec<Objection>) -> Vec<Objection> {
+fn shortened(mut objections: Vec<HoldReason>) -> Vec<HoldReason> {
     let more = objections.split_off(objections.len().min(MOST_NAMED)).len();
-    objections.extend((more > 0).then_some(Objection::MoreMembers(more)));
+    objections.extend((more > 0).then_some(HoldReason::MoreMembers(more)));
     objections
 }

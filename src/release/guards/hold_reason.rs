@@ -1,4 +1,4 @@
-//! Every reason for which well-formed data waits for a person. A new guard is one more [`Objection`].
+//! Every reason for which well-formed data waits for a person. A new guard is one more [`HoldReason`].
 
 use serde::{Deserialize, Serialize};
 
@@ -15,7 +15,7 @@ const NOTABLE_SHRINK_PERCENT: f64 = 50.0;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Objection {
+pub enum HoldReason {
     Shrinks {
         limit: f64,
         comparison: Comparison,
@@ -97,7 +97,7 @@ pub struct Evidence {
 /// What `FieldGuard` has found.
 #[derive(Clone, Debug, Default)]
 pub struct Review {
-    pub objections: Vec<Objection>,
+    pub objections: Vec<HoldReason>,
     /// The name of the candidate's list of known members.
     pub known_members: Option<String>,
 }
@@ -113,7 +113,7 @@ pub enum Waiver {
     Approval,
 }
 
-impl Objection {
+impl HoldReason {
     /// All that the evidence shows.
     pub fn find(
         generation: &Generation,

@@ -10,7 +10,7 @@ use super::databricks::Commits;
 use super::listing::list;
 use super::logged::Logged;
 use super::readiness::{self, FolderView};
-use super::survey::{Obstacle, Survey};
+use super::survey::{SourceProblem, Survey};
 use crate::source::Result;
 use crate::source::formats::decode::HEAD_BYTES;
 use crate::source::formats::format::{Format, has_no_ending, is_named_like_a_part};
@@ -79,13 +79,14 @@ pub async fn survey(
     let marked_at = signal.as_ref().ok().filter(|signal| signal.marker.is_some()).map(|signal| signal.time);
     let late_part =
         readable.iter().find(|part| marked_at.is_some_and(|time| part.version.modified - time > MARKER_SLACK));
-    let unsupported = unreadable.first().map(|file| Obstacle::Unsupported(file.name.clone()));
-    let unsupported = unsupported.or(inner_table.map(|(kind, log)| Obstacle::DeadRows { kind, log }));
+    let unsupported = unreadable.first().map(|file| SourceProblem::Unsupported(file.name.clone()));
+    let unsupported = unsupported.or(inner_table.map(|(kind, log)| SourceProblem::DeadRows { kind, log }));
     Ok(Survey {
         place: Place { folder: folder.to_owned(), ..Place::default() },
         signal,
         late_part: late_part.map(|part| part.name.clone()),
-        obstacle: unsupported.or_else(|| ignored.first().filter(|_| parts.is_empty()).cloned().map(Obstacle::NoPart)),
+        problem: unsupported
+            .or_else(|| ignored.first().filter(|_| parts.is_empty()).cloned().map(SourceProblem::NoPart)),
         ignored: ignored.into_iter().collect(),
         ..Survey::of(parts, now)
     })

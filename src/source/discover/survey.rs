@@ -16,7 +16,7 @@ pub struct Survey {
     pub signal: Result<Signal, NotReady>,
     /// A part that is much newer than the marker.
     pub late_part: Option<String>,
-    pub obstacle: Option<Obstacle>,
+    pub problem: Option<SourceProblem>,
     /// Under `*`, how long the greatest name that is still settling needs, if it was passed over for this one.
     pub newer_settles_in: Option<Duration>,
     /// Visible files and folders that are no parts.
@@ -59,7 +59,7 @@ pub enum NotReady {
 
 /// Why data that is ready cannot be read.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Obstacle {
+pub enum SourceProblem {
     /// There is this file or folder, but no part.
     NoPart(String),
     /// This file is named like a part, in a format that we do not read.
@@ -81,7 +81,7 @@ impl Survey {
             fingerprint,
             signal: Err(NotReady::Empty),
             late_part: None,
-            obstacle: None,
+            problem: None,
             newer_settles_in: None,
             ignored: Vec::new(),
             now,

@@ -61,7 +61,7 @@ pub async fn init(options: &Init) -> Exit {
         }
     }
     if sample.lacks_marker() && source.settle.is_none() {
-        let settle = if matches!(source.location, Location::Folder(_)) { "3s" } else { "10m" };
+        let settle = if source.location.capabilities().shows_unfinished_blobs { "3s" } else { "10m" };
         choices.add("Settle", settle);
         notes
             .push(format!("The source has no _SUCCESS, so its data counts as whole once it is {settle} old (Settle)."));

@@ -35,8 +35,7 @@ pub async fn start(
     destination.sweep().await?;
     // The ledger must have each name before a report of that name can exist.
     let (mut ledger, warnings) = ledger::enter(work, &state.ledger, live, destination.letter_case().await).await?;
-    // In a folder, the sweep has discarded them.
-    let late_writes = unanswered.writes.filter(|_| !destination.is_local());
+    let late_writes = unanswered.writes.filter(|_| destination.capabilities().fence.lets_late_writes_create());
     ledger.late_writes_until = ledger.late_writes_until.max(late_writes.map(|expiry| expiry + LATEST_WRITE));
     if live.options.adoption.is_none() {
         copies::lower_flags(work, claim).await?;
@@ -126,7 +125,7 @@ async fn write_canary(
     let mut rows = reports.read(&first);
     while let Some(NamedRow { number, name, json }) = rows.try_next().await? {
         let body = rules.body_of(json).into_owned();
-        let admission = destination.admit(body.len()).await;
+        let admission = destination.writes.admit(body.len()).await;
         match destination.write(&name, body.into(), rules, admission, Some(&claim.fence)).await {
             Ok(etag) => {
                 skip.insert(number);

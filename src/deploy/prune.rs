@@ -28,11 +28,11 @@ pub async fn delete(
     let (deleted_before, not_deleted) = (&done.lock().clone(), Mutex::new(NotDeleted::default()));
     let numbered = names.enumerate().map(|(number, name)| name.map(|name| (number as u32, name)));
     let left = numbered.try_filter(|(number, _)| std::future::ready(!deleted_before.contains(*number)));
-    let admitted = left.and_then(|(number, name)| async move { Ok((number, name, destination.admit(0).await)) });
+    let admitted = left.and_then(|(number, name)| async move { Ok((number, name, destination.writes.admit(0).await)) });
     let delete = |(number, name, admission): (u32, String, _)| {
         let not_deleted = &not_deleted;
         async move {
-            match destination.delete(&name, admission, &claim.fence).await {
+            match destination.writes.delete(&name, admission, &claim.fence).await {
                 Ok(()) => _ = done.lock().insert(number),
                 Err(error) => {
                     let mut not_deleted = not_deleted.lock();

@@ -42,14 +42,14 @@ impl ReportWriter<'_> {
         let rows = stream::try_unfold((rows.boxed(), None), |(mut rows, mut turn)| async move {
             let Some(row) = rows.try_next().await? else { return Ok(None) };
             if turn.is_none() && !self.rules.gzip {
-                turn = Some(self.destination.turn().await);
+                turn = Some(self.destination.writes.turn().await);
             }
             Ok::<_, E>(Some((row, (rows, turn))))
         });
         // The next row is read only once this one is admitted: that is all the back-pressure there is.
         let admitted = rows.and_then(|NamedRow { number, name, json }| async move {
             let body = Bytes::from(self.rules.body_of(json).into_owned());
-            let admission = self.destination.admit(body.len()).await;
+            let admission = self.destination.writes.admit(body.len()).await;
             Ok(async move {
                 let written = self.destination.write(&name, body, self.rules, admission, self.fence).await;
                 Ok::<_, E>(written.map(|_| (self.on_stored)(number)))

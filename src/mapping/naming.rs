@@ -12,7 +12,7 @@ use super::template::{Filter, ID, NameTemplate, PAGE, PAGE_MARK, Placeholder};
 use crate::json::{
     Decimal, Found, Member, NotText, Opaque, bare_number_hint, find, is_spelled_as, members_up_to_error, text_of,
 };
-use crate::storage::{STATE_FOLDER, is_file_name};
+use crate::storage::{STATE_FOLDER, UnfitName};
 use crate::text::shortened;
 
 /// For one row and one endpoint.
@@ -20,8 +20,6 @@ const MAX_NAMES: usize = 10_000;
 /// No list has so many pages, so the name of each fits if this one does.
 const LAST_PAGE: &str = "9999999999";
 const MAX_ID_CHARS: usize = 128;
-const MAX_BLOB_NAME_CHARS: usize = 1_024;
-const MAX_BLOB_NAME_SEGMENTS: usize = 254;
 
 /// Why a line gives no report.
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -88,16 +86,8 @@ pub enum ValueError {
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum NameError {
-    #[error("holds a backslash or a control character")]
-    OddCharacter,
-    #[error("has an empty, `.` or `..` segment")]
-    OddSegment,
-    #[error("is longer or deeper than a blob's may be")]
-    TooLong,
-    #[error("is one that a local folder cannot hold, or keeps for itself")]
-    NotForAFolder,
-    #[error("has a segment that ends in a dot, or a character that blob storage refuses")]
-    NotForABlob,
+    #[error(transparent)]
+    Unfit(#[from] UnfitName),
     #[error("is that of the Manifest or of OpenApi")]
     Document,
 }
@@ -171,12 +161,12 @@ impl<'a> Namer<'a> {
         for json in items.into_iter().filter(|json| !(may_lack && *json == "null")) {
             let text = match text_of(json) {
                 Ok(text) if json.starts_with('"') || self.rules.numbers_as_spelled => text,
-                Ok(number) => Decimal::parse(&number).plain().ok_or(RowError::Name(NameError::TooLong))?.into(),
+                Ok(number) => Decimal::parse(&number).plain().ok_or(RowError::Name(UnfitName::TooLong.into()))?.into(),
                 Err(NotText::OtherType) => return Err(blame(ValueError::OtherType)),
                 Err(NotText::HalfSurrogatePair) => return Err(blame(ValueError::HalfSurrogatePair)),
             };
             match self.rules.filtered(placeholder, text) {
-                Ok(value) if value.contains(PAGE_MARK) => return Err(RowError::Name(NameError::OddCharacter)),
+                Ok(value) if value.contains(PAGE_MARK) => return Err(RowError::Name(UnfitName::OddCharacter.into())),
                 Err(ValueError::Blank) if may_lack => {}
                 value => values.push(value.map_err(blame)?),
             }
@@ -257,42 +247,10 @@ impl Rules {
     }
 }
 
-/// Whether the destination would hold a file of this name, inside itself and under that very name.
+/// Whether a report may have this name.
 pub fn check_name(name: &str, rules: &Rules) -> Result<(), NameError> {
-    let (path_chars, path_segments) = rules.path_length;
-    let (mut segments, mut has_odd_segment, mut has_unfit_segment) = (0, false, false);
-    for segment in name.split('/') {
-        segments += 1;
-        has_odd_segment |= matches!(segment, "" | "." | "..");
-        has_unfit_segment |= match rules.file_names {
-            true => !is_file_name(segment) || (segments == 1 && segment == STATE_FOLDER),
-            false => segment.ends_with('.'),
-        };
-    }
-    // Nearly all names are plain ASCII, and need not be decoded.
-    let is_plain_ascii = name.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~') & (byte != b'\\'));
-    let chars = if is_plain_ascii { name.len() } else { name.chars().count() };
-    if !is_plain_ascii && name.contains(|c: char| c == '\\' || c.is_control()) {
-        Err(NameError::OddCharacter)
-    } else if has_odd_segment {
-        Err(NameError::OddSegment)
-    } else if path_chars + chars > MAX_BLOB_NAME_CHARS || path_segments + segments > MAX_BLOB_NAME_SEGMENTS {
-        Err(NameError::TooLong)
-    } else if rules.file_names && has_unfit_segment {
-        Err(NameError::NotForAFolder)
-    } else if !rules.file_names && (has_unfit_segment || (!is_plain_ascii && name.contains(is_refused_in_blobs))) {
-        Err(NameError::NotForABlob)
-    } else if rules.documents().any(|document| document == name) {
-        Err(NameError::Document)
-    } else {
-        Ok(())
-    }
-}
-
-/// Private-use characters, specials and non-characters.
-fn is_refused_in_blobs(c: char) -> bool {
-    matches!(c, '\u{E000}'..='\u{F8FF}' | '\u{FDD0}'..='\u{FDEF}' | '\u{FFF0}'..='\u{FFFF}')
-        || u32::from(c) & 0xFFFE == 0xFFFE
+    rules.name_rules().check(name)?;
+    if rules.documents().any(|document| document == name) { Err(NameError::Document) } else { Ok(()) }
 }
 
 #[cfg(test)]

@@ -14,6 +14,7 @@ use super::template::{ID, PAGE, Placeholder};
 use super::types::Types;
 use crate::json::is_within;
 use crate::source::{Dialect, Reading};
+use crate::storage::NameRules;
 
 /// Stored with a generation, so that every worker reads it the way it was checked.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -96,6 +97,11 @@ impl Default for Rules {
 }
 
 impl Rules {
+    pub fn name_rules(&self) -> NameRules {
+        let (path_chars, path_segments) = self.path_length;
+        if self.file_names { NameRules::Files } else { NameRules::Blobs { path_chars, path_segments } }
+    }
+
     /// The bytes that are stored for a row. The check and the publishing both ask here, so their hashes agree.
     pub fn body_of<'a>(&self, row: impl Into<Cow<'a, [u8]>>) -> Cow<'a, [u8]> {
         let row = row.into();

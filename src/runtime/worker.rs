@@ -144,7 +144,7 @@ impl<'a> Worker<'a> {
         match (step, state.live.as_ref().map(|it| &it.generation)) {
             (Step::Publish(_), Some(live)) if !live.recipe.rules.gzip => {
                 let rows_each = live.totals.reports.div_ceil(live.batches.max(1) as u64).max(1);
-                let rows_wanted = ROUND_TRIPS_TO_NEXT_BATCH * self.job.destination.most_in_flight();
+                let rows_wanted = ROUND_TRIPS_TO_NEXT_BATCH * self.job.destination.writes.most_in_flight();
                 let room = (MOST_WAITING_BYTES / (live.size / live.totals.reports.max(1)).max(1))
                     .clamp(2, MOST_BATCHES_AT_ONCE);
                 (1 + rows_wanted.div_ceil(rows_each)).min(room) as usize

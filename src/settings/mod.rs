@@ -33,7 +33,6 @@ use crate::mapping::Rules;
 use crate::storage::{Access, Location};
 use crate::telemetry::Insights;
 
-const USUAL_WRITES_PER_SECOND: NonZeroU32 = NonZeroU32::new(15_000).unwrap();
 const MOST_WRITES_PER_SECOND: NonZeroU32 = NonZeroU32::new(10_000_000).unwrap();
 const KEPT_GENERATIONS: usize = 3;
 const SWITCH: [(&str, bool); 2] = [("true", true), ("false", false)];
@@ -179,11 +178,7 @@ pub struct Unset {
 
 impl Writing {
     fn read(values: &Values, destination: &Location, defaults: &Defaults) -> Result<Self> {
-        // The usual rate protects a storage account, and a folder has no such limit.
-        let usual_rate = match destination {
-            Location::Folder(_) => MOST_WRITES_PER_SECOND,
-            Location::Blobs(_) => USUAL_WRITES_PER_SECOND,
-        };
+        let usual_rate = destination.capabilities().safe_writes_per_second.unwrap_or(MOST_WRITES_PER_SECOND);
         let per_second = values.number("MaxWritesPerSecond", NonZeroU32::MIN..=MOST_WRITES_PER_SECOND)?;
         let (prune, adopt) = (values.choice("Prune", &SWITCH)?, values.choice("Adopt", &SWITCH)?);
         Ok(Self {

@@ -4,7 +4,7 @@ use super::defaults::Defaults;
 use super::{Error, Result, SWITCH, Values, endpoints, members, reading};
 use crate::json::ORIGINAL_KEY;
 use crate::mapping::{Duplicates, Endpoint, KeyCase, PAGE_MARK, Rules, Selection, check_name};
-use crate::storage::Location;
+use crate::storage::{Location, NameRules};
 
 const MAX_LINE_BYTES: usize = 64 << 20;
 
@@ -25,6 +25,7 @@ pub fn read(values: &Values, destination: &Location) -> Result<(Rules, Defaults)
     if duplicates.is_none() {
         endpoints = endpoints.into_iter().map(Endpoint::grouped).collect();
     }
+    let store = destination.capabilities();
     let rules = Rules {
         key_field: key_field.to_owned(),
         key_case: values.choice("KeyCase", &key_cases)?.unwrap_or(KeyCase::Lower),
@@ -36,10 +37,10 @@ pub fn read(values: &Values, destination: &Location) -> Result<(Rules, Defaults)
         max_line_bytes: values.number("MaxLineBytes", 1..=1 << 30)?.unwrap_or(MAX_LINE_BYTES),
         max_rejected_percent: values.number("MaxRejectedPercent", 0.0..=100.0)?.unwrap_or(default.max_rejected_percent),
         always_tolerated: 0,
-        file_names: matches!(destination, Location::Folder(_)),
-        path_length: match destination {
-            Location::Blobs(folder) => (folder.prefix.chars().count(), folder.prefix.matches('/').count()),
-            Location::Folder(_) => (0, 0),
+        file_names: store.names == NameRules::Files,
+        path_length: match store.names {
+            NameRules::Blobs { path_chars, path_segments } => (path_chars, path_segments),
+            NameRules::Files => (0, 0),
         },
         duplicates: duplicates.unwrap_or(Duplicates::Last),
         cache_control: cache_control.map(str::to_owned),
@@ -49,7 +50,7 @@ pub fn read(values: &Values, destination: &Location) -> Result<(Rules, Defaults)
         field_guard: values.choice("FieldGuard", &SWITCH)?.unwrap_or(default.field_guard),
         unguarded: values.list("UnguardedFields")?,
     };
-    if rules.gzip && rules.file_names {
+    if rules.gzip && !store.lists_headers {
         return Err(Error::new("ContentEncoding", "needs blob storage, since a file in a folder has no headers"));
     }
     let document = |setting, rules: &Rules| {

@@ -93,7 +93,7 @@ impl Trial {
             }
         }
         let has_written = trial.findings.first().is_some_and(|writing| writing.state == Health::Ok);
-        if let Err(cause) = clear(&scratch, &storage).await
+        if let Err(cause) = clear(&storage).await
             && has_written
         {
             let detail = format!("{cause}; delete what starts with {} by hand", storage.address(""));
@@ -137,8 +137,8 @@ impl Case {
     }
 }
 
-async fn clear(scratch: &Location, storage: &Storage) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
-    if let Location::Folder(path) = scratch {
+async fn clear(storage: &Storage) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
+    if let Some(path) = storage.local_path("") {
         return Ok(tokio::fs::remove_dir_all(path).await?);
     }
     for blob in optional(storage.list(Query::default()).await)?.unwrap_or_default().blobs {

@@ -6,11 +6,11 @@ use std::ops::Range;
 use bytes::Bytes;
 use tokio::time::Instant;
 
+use super::World;
 use crate::release::{Live, State};
 use crate::runtime::{Step, Task};
 use crate::snapshot::{Entries, piece};
 use crate::work::{ClaimRecord, claim_record, envelope};
-use super::World;
 
 #[derive(Default)]
 pub struct Claims {

@@ -169,6 +169,14 @@ impl Backend for Link {
         format!("{:?}/{name}", self.store)
     }
 
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::of_blobs("")
+    }
+
+    fn copying(&self) -> Option<&dyn Copying> {
+        Some(self)
+    }
+
     async fn list(&self, query: &Query, from: Option<&Marker>) -> Attempt<Page> {
         let (what, query, from) = (format!("list {}", query.prefix), query.clone(), from.cloned());
         self.send(what, async move |it| it.list(&query, from.as_ref()).await).await
@@ -224,11 +232,6 @@ impl Backend for Link {
         unreachable!("the parts are small")
     }
 
-    async fn set_metadata(&self, name: &str, metadata: &Metadata, pin: &ETag) -> Attempt<()> {
-        let (name, metadata, pin) = (name.to_owned(), metadata.clone(), pin.clone());
-        self.send(format!("label {name}"), async move |it| it.set_metadata(&name, &metadata, &pin).await).await
-    }
-
     async fn delete(&self, name: &str, condition: &Condition) -> Attempt<()> {
         let world = &self.process.world;
         if self.store == Store::Destination {
@@ -245,6 +248,14 @@ impl Backend for Link {
             Ok(())
         })
         .await
+    }
+}
+
+#[async_trait]
+impl Copying for Link {
+    async fn set_metadata(&self, name: &str, metadata: &Metadata, pin: &ETag) -> Attempt<()> {
+        let (name, metadata, pin) = (name.to_owned(), metadata.clone(), pin.clone());
+        self.send(format!("label {name}"), async move |it| it.set_metadata(&name, &metadata, &pin).await).await
     }
 }
 

@@ -159,10 +159,10 @@ impl Judge<'_> {
             (shared, _) => warnings.extend(shared.map(Warning::SharedNames)),
         }
         if let Some(clash) = collisions::clash(&rows, index, rules, self.destination).await? {
-            if rules.file_names {
-                flaws.push(DataError::NameClash(clash))
-            } else {
+            if rules.name_rules().may_allow_a_file_as_a_folder() {
                 warnings.push(Warning::NameClash(clash))
+            } else {
+                flaws.push(DataError::NameClash(clash))
             }
         }
         let flaw = flaws.into_iter().next().filter(|_| !self.is_public_already);

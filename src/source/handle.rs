@@ -15,8 +15,8 @@ use super::partition::is_partition;
 use super::{Error, Fingerprint, MARKER, Part, PartFolder, Place, Result};
 use crate::storage::{Blob, Listing, Storage, Time, Version, optional, split_path};
 
-/// A blob appears whole, but a local file can be seen while it is written.
-const LOCAL_FILE_SETTLE: Duration = Duration::from_secs(3);
+/// A file that can be seen while it is written is taken for whole once it is this old.
+const UNFINISHED_FILE_SETTLE: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct Source {
@@ -105,7 +105,7 @@ impl Source {
         let mut survey = self.look(due_until).await?;
         // A blob's time stands, as the service's clock may be a second behind it.
         if let Ok(signal) = &mut survey.signal
-            && self.storage.is_local()
+            && self.storage.capabilities().has_no_clock
             && signal.time > survey.now
         {
             // It was written during the listing, or by a file server whose clock is ahead.
@@ -217,10 +217,11 @@ impl Source {
         };
         let file = Blob { name: name.to_owned(), ..file };
         // Only a listing has the store's own clock, and a SAS for one blob allows none.
-        let (settle, now) = match self.settle {
-            settle if self.storage.is_local() => (settle.or(Some(LOCAL_FILE_SETTLE)), chrono::Utc::now()),
-            Some(settle) => (Some(settle), listing::list(&storage, &prefix, name, false).await?.now),
-            None => (None, chrono::Utc::now()),
+        let store = self.storage.capabilities();
+        let settle = self.settle.or(store.shows_unfinished_blobs.then_some(UNFINISHED_FILE_SETTLE));
+        let now = match settle.is_none() || store.has_no_clock {
+            true => chrono::Utc::now(),
+            false => listing::list(&storage, &prefix, name, false).await?.now,
         };
         let is_data =
             Format::of(name).is_some() || !folder::known_by_content(&storage, &prefix, &[&file]).await?.is_empty();

@@ -47,7 +47,7 @@ async fn a_replaced_file_is_new_data_even_with_the_same_size_and_time() {
     let (part, folder) = (&first.parts[0], local.source.folder_of(&first.place));
     let (work, path) = (tempfile::tempdir().unwrap(), local.root.path().join("a.json"));
     let (work, blocks) = (Storage::folder(work.path()), Blocks::none_yet());
-    let is_copied = async || work.backend().copy_block(&blocks, &path, &part.etag, 0..3).await.unwrap();
+    let is_copied = async || work.file_system().unwrap().copy_block(&blocks, &path, &part.etag, 0..3).await.unwrap();
     assert!(local.source.still_holds(&first.place, &first.parts).await.unwrap() && is_copied().await);
     assert_eq!(folder.pin(part).bytes(0..3).await.unwrap(), "one");
 

@@ -4,7 +4,6 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
@@ -13,21 +12,20 @@ use chrono::{DateTime, Utc};
 use futures::stream::BoxStream;
 use serde::{Deserialize, Serialize};
 
-use super::{Fault, Kind};
+use super::{Capabilities, Copying, Fault, FileSystem, Kind, PublicAccess};
 
 pub type Time = DateTime<Utc>;
 pub type Attempt<T> = Result<T, Fault>;
 
 /// One folder of blobs. Each call is a single attempt: [`Storage`](super::Storage) adds timeouts and retries.
+///
+/// What only some stores have is in the [extras](super::extras).
 #[async_trait]
 pub trait Backend: Send + Sync {
     /// A blob's URL or path, for messages.
     fn address(&self, name: &str) -> String;
 
-    /// The same with symbolic links followed.
-    fn real_address(&self, name: &str) -> String {
-        self.address(name)
-    }
+    fn capabilities(&self) -> Capabilities;
 
     /// One page of a listing. Pages may be empty, and are in no promised order.
     async fn list(&self, query: &Query, from: Option<&Marker>) -> Attempt<Page>;
@@ -43,58 +41,18 @@ pub trait Backend: Send + Sync {
     /// Stores a piece of a later [`Content::Blocks`]. `blocks` is the upload so far, without this piece.
     async fn put_block(&self, name: &str, blocks: &Blocks, data: Bytes) -> Attempt<()>;
 
-    /// The same for a range of a local file, without passing it through this process. False if that cannot be done here.
-    async fn copy_block(&self, _blocks: &Blocks, _file: &Path, _pin: &ETag, _range: Range<u64>) -> Attempt<bool> {
-        Ok(false)
-    }
-
-    async fn set_metadata(&self, name: &str, metadata: &Metadata, pin: &ETag) -> Attempt<()>;
-
     async fn delete(&self, name: &str, condition: &Condition) -> Attempt<()>;
 
-    /// How another back end could fetch this blob without our help.
-    fn copy_source(&self, _name: &str, _pin: &ETag) -> Option<CopySource> {
+    fn file_system(&self) -> Option<&dyn FileSystem> {
         None
     }
 
-    /// The blob's path, if it is a local file.
-    fn local_path(&self, _name: &str) -> Option<PathBuf> {
+    fn copying(&self) -> Option<&dyn Copying> {
         None
     }
 
-    /// Whether names that differ only in letter case are one blob.
-    async fn ignores_case(&self) -> bool {
-        false
-    }
-
-    /// How the account treats this blob. `None` where there is no account.
-    async fn exposure(&self, _name: &str) -> Attempt<Option<Exposure>> {
-        Ok(None)
-    }
-
-    /// Whether anyone can read a blob here who knows its name.
-    async fn answers_anonymous_reads(&self) -> Attempt<bool> {
-        Ok(false)
-    }
-
-    /// Keeps other users and Git out of a local folder that is missing or empty.
-    async fn make_private(&self) -> Attempt<()> {
-        Ok(())
-    }
-
-    /// Puts all changes so far, of any process, where a power cut cannot undo them.
-    async fn sync(&self) -> Attempt<()> {
-        Ok(())
-    }
-
-    /// Changes before this time that were not [synced](Self::sync) may be lost.
-    fn last_restart(&self) -> Option<Time> {
+    fn public_access(&self) -> Option<&dyn PublicAccess> {
         None
-    }
-
-    /// Discards writes that were begun and not completed, so that none of them can land later.
-    async fn sweep(&self) -> Attempt<()> {
-        Ok(())
     }
 }
 
@@ -191,17 +149,6 @@ pub(super) fn marks_a_folder(metadata: &Metadata) -> bool {
     ["hdi_isfolder", "asv_isfolder"].iter().any(|key| metadata.contains_key(*key))
 }
 
-/// What an account's own settings mean for a blob.
-#[derive(Clone, Copy, Debug)]
-pub struct Exposure {
-    /// It can be read with no credential.
-    pub is_public: bool,
-    /// A CORS rule lets a page of any origin read it.
-    pub allows_any_origin: bool,
-    /// Each write keeps the content that it replaces.
-    pub is_versioned: bool,
-}
-
 /// A server-side copy goes on after its request is answered.
 #[derive(Clone, Debug, PartialEq)]
 pub enum CopyState {
@@ -292,7 +239,7 @@ pub enum Condition {
     /// The blob exists, in this version.
     Is(ETag),
     /// A claim's expiry. The call never touches a blob written after that time (given a
-    /// [`sweep`](Backend::sweep) in between), and succeeds on any older blob until then.
+    /// [`sweep`](FileSystem::sweep) in between), and succeeds on any older blob until then.
     Fence(Time),
 }
 

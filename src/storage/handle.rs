@@ -13,8 +13,8 @@ use super::folder::Folder;
 use super::memory::Memory;
 use super::retry::{BRIEF, LONG, limit_for, with_retry, with_timeout};
 use super::{
-    Attempt, Backend, Blob, Condition, Content, ETag, Error, Exposure, Fault, Kind, Marker, Metadata, Page, PutOptions,
-    Query, Result, Time, Version, optional,
+    Attempt, Backend, Blob, Capabilities, Condition, Content, ETag, Error, Exposure, Fault, Kind, Marker, Metadata,
+    Page, PutOptions, Query, Result, Time, Version, optional,
 };
 use crate::storage::{Account, BlobFolder, Identity, Location};
 
@@ -110,20 +110,33 @@ impl Storage {
         self.0.address(name)
     }
 
-    pub(crate) fn is_local(&self) -> bool {
-        self.0.local_path("").is_some()
+    pub(crate) fn capabilities(&self) -> Capabilities {
+        self.0.capabilities()
     }
 
+    #[cfg(test)]
+    pub(crate) fn file_system(&self) -> Option<&dyn super::FileSystem> {
+        self.0.file_system()
+    }
+
+    /// The path of a blob that is a local file.
+    pub(crate) fn local_path(&self, name: &str) -> Option<PathBuf> {
+        self.0.file_system()?.path(name)
+    }
+
+    /// The blob's address with symbolic links followed.
     pub(crate) fn real_address(&self, name: &str) -> String {
-        self.0.real_address(name)
+        let real = self.local_path(name).and_then(|path| path.canonicalize().ok());
+        real.map_or_else(|| self.address(name), |path| path.display().to_string())
     }
 
-    /// For callers that act between attempts. They bring their own [`with_retry`] and [`with_timeout`].
-    pub(crate) fn backend(&self) -> &dyn Backend {
-        &*self.0
+    /// Whether names that differ only in letter case are one blob.
+    pub(crate) async fn ignores_case(&self) -> bool {
+        let Some(files) = self.0.file_system() else { return false };
+        files.ignores_case().await
     }
 
-    pub(crate) fn error(&self, operation: &'static str, name: &str, fault: Fault) -> Error {
+    pub(super) fn error(&self, operation: &'static str, name: &str, fault: Fault) -> Error {
         Error { operation, address: self.address(name), fault }
     }
 
@@ -171,7 +184,7 @@ impl Storage {
 
     /// Whether there is a folder that would outlast its files: on a disk, or as Hadoop and Data Lake mark one.
     pub(crate) async fn is_folder(&self, name: &str) -> Result<bool> {
-        match self.0.local_path(name) {
+        match self.local_path(name) {
             Some(path) => Ok(tokio::fs::metadata(path).await.is_ok_and(|it| it.is_dir())),
             None => Ok(optional(self.stat(name).await)?.is_some_and(|blob| blob.is_folder_marker())),
         }
@@ -213,7 +226,10 @@ impl Storage {
     }
 
     pub(crate) async fn set_metadata(&self, name: &str, metadata: &Metadata, pin: &ETag) -> Result<()> {
-        self.call(("set the metadata of", name), BRIEF, || self.0.set_metadata(name, metadata, pin)).await
+        let operation = "set the metadata of";
+        let unable = || self.error(operation, name, Fault::new(Kind::Refused, "this store cannot do that"));
+        let store = self.0.copying().ok_or_else(unable)?;
+        self.call((operation, name), BRIEF, || store.set_metadata(name, metadata, pin)).await
     }
 
     /// Deletes a blob. One that is already gone is no error.
@@ -222,32 +238,37 @@ impl Storage {
     }
 
     pub(crate) async fn exposure(&self, name: &str) -> Result<Option<Exposure>> {
-        self.call(("read", name), LONG, || self.0.exposure(name)).await
+        let Some(service) = self.0.public_access() else { return Ok(None) };
+        self.call(("read", name), LONG, || service.exposure(name)).await.map(Some)
     }
 
     /// Whether anyone can read a blob here who knows its name. It needs no blob and no right, and one request at most.
     pub(crate) async fn answers_anonymous_reads(&self) -> Result<bool> {
-        self.call(("read", ""), BRIEF, || self.0.answers_anonymous_reads()).await
+        let Some(service) = self.0.public_access() else { return Ok(false) };
+        self.call(("read", ""), BRIEF, || service.answers_anonymous_reads()).await
     }
 
     /// Makes a local folder that is missing or empty its owner's alone, with a `.gitignore`. Any other stays as it is.
     pub(crate) async fn make_private(&self) -> Result<()> {
-        self.call(("create", ""), LONG, || self.0.make_private()).await
+        let Some(files) = self.0.file_system() else { return Ok(()) };
+        self.call(("create", ""), LONG, || files.make_private()).await
     }
 
     /// Puts all that any process has written, renamed or deleted in a folder on its disk.
     pub(crate) async fn sync(&self) -> Result<()> {
+        let Some(files) = self.0.file_system() else { return Ok(()) };
         // No time limit: a slow disk may need minutes, and a second call would only wait behind the first.
-        optional(with_retry(|| self.0.sync()).await.map_err(|fault| self.error("sync", "", fault))).map(drop)
+        optional(with_retry(|| files.sync()).await.map_err(|fault| self.error("sync", "", fault))).map(drop)
     }
 
     /// For a folder, when this machine last booted. Earlier changes that were not synced may be lost.
     pub(crate) fn last_restart(&self) -> Option<Time> {
-        self.0.last_restart()
+        self.0.file_system()?.last_restart()
     }
 
     pub(crate) async fn sweep(&self) -> Result<()> {
-        optional(self.call(("tidy", ""), LONG, || self.0.sweep()).await).map(drop)
+        let Some(files) = self.0.file_system() else { return Ok(()) };
+        optional(self.call(("tidy", ""), LONG, || files.sweep()).await).map(drop)
     }
 }
 

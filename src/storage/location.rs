@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use super::Account;
+use super::{Account, Capabilities};
 
 /// A local folder keeps here what blob storage has built in, such as metadata.
 pub const STATE_FOLDER: &str = "_state";
@@ -44,6 +44,14 @@ impl BlobFolder {
 }
 
 impl Location {
+    /// Those of the store that [`Storage::open`](super::Storage::open) gives.
+    pub fn capabilities(&self) -> Capabilities {
+        match self {
+            Self::Folder(_) => Capabilities::OF_FOLDER,
+            Self::Blobs(folder) => Capabilities::of_blobs(&folder.prefix),
+        }
+    }
+
     /// The folder above, and the last segment of the path. `None` at the root.
     pub fn split_last(&self) -> Option<(Self, String)> {
         match self {

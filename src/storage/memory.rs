@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::{Bound, Range};
+use std::path::{Path, PathBuf};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -12,8 +13,8 @@ use parking_lot::Mutex;
 use tokio::time::Instant;
 
 use super::{
-    Attempt, Backend, Blob, Blocks, Condition, Content, Download, ETag, Fault, Headers, Kind, Marker, Metadata, Page,
-    PutOptions, Query, Time, Version,
+    Attempt, Backend, Blob, Blocks, Capabilities, Condition, Content, Copying, Download, ETag, Fault, FileSystem,
+    Headers, Kind, Marker, Metadata, Page, PutOptions, Query, Time, Version,
 };
 
 const PAGE_ITEMS: usize = 8;
@@ -106,6 +107,18 @@ impl Backend for Memory {
         format!("memory:{name}")
     }
 
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::of_blobs("")
+    }
+
+    fn file_system(&self) -> Option<&dyn FileSystem> {
+        Some(self)
+    }
+
+    fn copying(&self) -> Option<&dyn Copying> {
+        Some(self)
+    }
+
     async fn list(&self, query: &Query, from: Option<&Marker>) -> Attempt<Page> {
         let state = self.state.lock();
         // As on a disk, the prefix's folder is found in any spelling, and then named as it was asked for.
@@ -179,6 +192,17 @@ impl Backend for Memory {
         Ok(())
     }
 
+    async fn delete(&self, name: &str, condition: &Condition) -> Attempt<()> {
+        let mut state = self.state.lock();
+        self.find(&mut state, name, condition)?;
+        let name = self.spelling(&state, name);
+        state.blobs.remove(&name);
+        Ok(())
+    }
+}
+
+#[async_trait]
+impl Copying for Memory {
     async fn set_metadata(&self, name: &str, metadata: &Metadata, pin: &ETag) -> Attempt<()> {
         let mut state = self.state.lock();
         let version = self.next_version(&mut state);
@@ -186,7 +210,11 @@ impl Backend for Memory {
         (blob.metadata, blob.version) = (metadata.clone(), version);
         Ok(())
     }
+}
 
+/// This lets a test stand in for a disk that ignores letter case, or for a machine that has restarted.
+#[async_trait]
+impl FileSystem for Memory {
     async fn ignores_case(&self) -> bool {
         self.ignores_case
     }
@@ -195,11 +223,23 @@ impl Backend for Memory {
         self.last_restart
     }
 
-    async fn delete(&self, name: &str, condition: &Condition) -> Attempt<()> {
-        let mut state = self.state.lock();
-        self.find(&mut state, name, condition)?;
-        let name = self.spelling(&state, name);
-        state.blobs.remove(&name);
+    fn path(&self, _: &str) -> Option<PathBuf> {
+        None
+    }
+
+    async fn copy_block(&self, _: &Blocks, _: &Path, _: &ETag, _: Range<u64>) -> Attempt<bool> {
+        Ok(false)
+    }
+
+    async fn make_private(&self) -> Attempt<()> {
+        Ok(())
+    }
+
+    async fn sync(&self) -> Attempt<()> {
+        Ok(())
+    }
+
+    async fn sweep(&self) -> Attempt<()> {
         Ok(())
     }
 }

@@ -6,14 +6,17 @@
 mod account;
 mod azure;
 mod backend;
+mod capabilities;
 pub(crate) mod conformance;
 mod error;
+mod extras;
 mod folder;
 mod handle;
 mod location;
 mod memory;
+mod names;
 #[cfg(feature = "cli")]
-pub(crate) mod paced;
+mod paced;
 #[cfg(feature = "cli")]
 mod refused;
 pub(crate) mod retry;
@@ -24,23 +27,25 @@ mod transfer;
 pub use error::{Error, Kind};
 pub use handle::Storage;
 
-pub(crate) use self::paced::fence::Fence;
-pub(crate) use self::paced::limiter::Answer;
-pub(crate) use self::paced::limiter::Limiter;
-pub(crate) use self::paced::limiter::Permit;
-pub(crate) use self::refused::RefusedBlobs;
 pub(crate) use account::{Account, Credential, Identity, Secret, is_loopback, is_url};
 pub(crate) use azure::{Access, Connector};
 pub(crate) use backend::{
-    Attempt, Backend, Blob, Blocks, Condition, Content, CopySource, CopyState, Download, ETag, Exposure, Headers,
-    Marker, Metadata, Page, PutOptions, Query, ReportFilter, Time, Version,
+    Attempt, Backend, Blob, Blocks, Condition, Content, CopySource, CopyState, Download, ETag, Headers, Marker,
+    Metadata, Page, PutOptions, Query, ReportFilter, Time, Version,
 };
+pub(crate) use capabilities::{Capabilities, FenceKind};
 pub(crate) use error::{Fault, Result, optional};
-pub(crate) use folder::is_file_name;
+pub(crate) use extras::{Copying, Exposure, FileSystem, PublicAccess};
 #[cfg(feature = "cli")]
 pub(crate) use folder::temporary_folder;
 pub(crate) use handle::Listing;
 pub(crate) use location::{BlobFolder, Location, STATE_FOLDER, split_path};
 #[cfg(test)]
 pub(crate) use memory::Memory;
+pub(crate) use names::{NameRules, UnfitName};
 pub(crate) use transfer::{Pinned, Upload};
+#[cfg(feature = "cli")]
+pub(crate) use {
+    paced::{Admission, Fence, PacedStorage},
+    refused::RefusedBlobs,
+};

@@ -220,7 +220,7 @@ async fn a_streamed_copy_goes_on_from_its_last_block(storage: Storage) {
     let (source, body) = (Storage::memory(), Bytes::from(vec![1; 5 << 20]));
     let blob = source.pin("a", &source.put("a", body.clone(), &PutOptions::default()).await.unwrap().etag, 5 << 20);
     let begun = Blocks::none_yet();
-    storage.backend().put_block("copy", &begun, Bytes::from(vec![0; 3])).await.unwrap();
+    storage.0.put_block("copy", &begun, Bytes::from(vec![0; 3])).await.unwrap();
 
     let uploaded = Upload::new(Some(Blocks { count: 1, size: 3, ..begun }));
     storage.copy_in("copy", &blob, &labelled("from", "test"), &uploaded).await.unwrap();
@@ -231,7 +231,7 @@ async fn a_long_stream_is_stored_whole(storage: Storage) {
     let chunks = [vec![1; 4 << 20], vec![2; 9], vec![]];
     let content = storage.gather::<Error>("a", futures::stream::iter(chunks.clone().map(Ok))).await.unwrap();
     assert!(matches!(content, Content::Blocks(_)));
-    storage.backend().put("a", &content, &PutOptions::default()).await.unwrap();
+    storage.0.put("a", &content, &PutOptions::default()).await.unwrap();
     assert!(storage.get("a").await.unwrap().body == chunks.concat());
 }
 
@@ -252,7 +252,8 @@ async fn a_blob_shows_its_headers_unless_it_is_a_file(storage: Storage) {
         let options =
             PutOptions { cache_control: cache_control.map(String::from), ..PutOptions::document(Condition::None) };
         storage.put("a", "{}", &options).await.unwrap();
-        let wanted = (!storage.is_local()).then(|| Headers::new(Some("application/json"), cache_control));
+        let wanted =
+            storage.capabilities().lists_headers.then(|| Headers::new(Some("application/json"), cache_control));
         assert_eq!(storage.stat("a").await.unwrap().headers, wanted);
         assert_eq!(storage.list(Query::default()).await.unwrap().blobs[0].headers, wanted);
     }
@@ -308,5 +309,5 @@ async fn a_sync_and_a_durable_write_need_no_container(storage: Storage) {
 
 async fn only_a_folder_has_restarted(storage: Storage) {
     let is_past = storage.last_restart().map(|time| Time::default() < time && time <= chrono::Utc::now());
-    assert_eq!(is_past, storage.is_local().then_some(true));
+    assert_eq!(is_past, storage.local_path("").map(|_| true));
 }

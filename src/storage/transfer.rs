@@ -95,7 +95,8 @@ impl Storage {
         options: &PutOptions,
         uploaded: &Upload,
     ) -> Result<()> {
-        if let Some(content) = source.storage.0.copy_source(&source.name, &source.etag).map(Content::CopyOf) {
+        let origin = source.storage.0.copying().and_then(|store| store.copy_source(&source.name, &source.etag));
+        if let Some(content) = origin.map(Content::CopyOf) {
             match self.call(("copy to", name), LONG, || self.0.put(name, &content, options)).await {
                 // Services refuse copies for many reasons that do not apply to reading and writing.
                 Err(error) if !error.is_conflict() && !error.fault.is_transient() => {
@@ -143,10 +144,8 @@ impl Storage {
 
     async fn copy_next_block(&self, name: &str, source: &Pinned, blocks: &mut Blocks) -> Result<()> {
         let range = blocks.size..source.size.min(blocks.size + BLOCK_BYTES);
-        if let Some(file) = source.storage.0.local_path(&source.name)
-            && self
-                .call(("write", name), LONG, || self.0.copy_block(blocks, &file, &source.etag, range.clone()))
-                .await?
+        if let Some((files, file)) = self.0.file_system().zip(source.storage.local_path(&source.name))
+            && self.call(("write", name), LONG, || files.copy_block(blocks, &file, &source.etag, range.clone())).await?
         {
             (blocks.count, blocks.size) = (blocks.count + 1, range.end);
             return Ok(());

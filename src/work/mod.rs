@@ -23,11 +23,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::TempDir;
 
+use self::cache::Cache;
 use crate::cursor::{DurableCursor, Timestamp};
 use crate::deploy::Destination;
 use crate::runtime::{Error, Result, StoredState};
-use crate::storage::{Blob, Condition, ETag, Kind, Listing, PutOptions, Query, Storage, Version, optional, temporary_folder};
-use self::cache::Cache;
+use crate::storage::{
+    Blob, Condition, ETag, Kind, Listing, PacedStorage, PutOptions, Query, Storage, Version, optional, temporary_folder,
+};
 
 pub const FOLDER: &str = "_state/";
 pub const CURSOR: &str = "_state/cursor.json";
@@ -41,7 +43,7 @@ const UPLOADS_AT_ONCE: u32 = 16;
 pub struct WorkArea {
     storage: Storage,
     /// Paces large writes to a slow link.
-    uploads: Arc<Destination>,
+    uploads: Arc<PacedStorage>,
     cache: Arc<Mutex<Cache>>,
     /// As this process last read or wrote it. A change starts from that, and reads the state only if it has moved on.
     pub last_state: Arc<Mutex<Option<StoredState>>>,
@@ -63,7 +65,8 @@ pub fn own_cursor(work: Storage) -> DurableCursor {
 
 impl WorkArea {
     pub fn new(storage: Storage) -> Self {
-        let uploads = Destination::new(storage.clone(), Some(UPLOADS_AT_ONCE), NonZeroU32::MIN.saturating_add(999_999));
+        let uploads =
+            PacedStorage::new(storage.clone(), Some(UPLOADS_AT_ONCE), NonZeroU32::MIN.saturating_add(999_999));
         Self { storage, uploads: uploads.into(), cache: Arc::default(), last_state: Arc::default(), scratch: None }
     }
 

@@ -130,7 +130,8 @@ impl Copies<'_> {
                 (PutOptions { metadata, gzip_encoded, ..PutOptions::default() }, Upload::default());
             copy::start(work, &part.name, &from, options, if is_alone { uploaded } else { &unsaved }).await
         };
-        let may_be_slow = |at: &usize| wanted[*at].0.size > LARGE_COPY_BYTES && !work.storage().is_local();
+        let may_be_slow =
+            |at: &usize| wanted[*at].0.size > LARGE_COPY_BYTES && !work.storage().capabilities().copies_quickly;
         let (slow, quick): (Vec<_>, Vec<_>) = (0..wanted.len()).partition(may_be_slow);
         stream::iter(quick).map(Ok).try_for_each_concurrent(REQUESTS_AT_ONCE, |at| copy_part(at, false)).await?;
         stream::iter(slow).map(Ok).try_for_each(|at| copy_part(at, true)).await

@@ -21,7 +21,7 @@ use async_trait::async_trait;
 use azure_core::headers::Headers;
 use azure_core::{Context, CustomHeaders, Method, Pipeline, Response};
 use azure_storage::clients::{ServiceType, finalize_request};
-use azure_storage_blobs::prelude::{BlobBlockType, BlobClient, BlockList, ContainerClient, PublicAccess};
+use azure_storage_blobs::prelude::{BlobBlockType, BlobClient, BlockList, ContainerClient, PublicAccess as Level};
 use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use url::Url;
@@ -31,8 +31,8 @@ use self::faults::{ErrorStatus, PUBLIC_ACCESS_FORBIDDEN};
 use self::put_blob::PutBlob;
 use self::transport::Transport;
 use super::{
-    Attempt, Backend, Blob, Blocks, Condition, Content, CopySource, Download, ETag, Exposure, Fault, Kind, Marker,
-    Metadata, Page, PutOptions, Query, Version,
+    Attempt, Backend, Blob, Blocks, Capabilities, Condition, Content, CopySource, Copying, Download, ETag, Exposure,
+    Fault, Kind, Marker, Metadata, Page, PublicAccess, PutOptions, Query, Version,
 };
 use crate::storage::{BlobFolder, Credential};
 
@@ -95,12 +95,12 @@ impl Azure {
     async fn create_container(&self) -> Attempt<()> {
         let create = |access| self.container.create().public_access(access).into_future();
         let mut created = create(match self.access {
-            Access::Private => PublicAccess::None,
-            Access::Public => PublicAccess::Blob,
+            Access::Private => Level::None,
+            Access::Public => Level::Blob,
         })
         .await;
         if created.as_ref().err().and_then(ErrorStatus::of).is_some_and(|it| it.code == PUBLIC_ACCESS_FORBIDDEN) {
-            created = create(PublicAccess::None).await;
+            created = create(Level::None).await;
             if created.is_ok() {
                 let name = &self.folder.container;
                 tracing::warn!("the account forbids anonymous access, so the new container {name} is private");
@@ -149,6 +149,18 @@ impl Backend for Azure {
     fn address(&self, name: &str) -> String {
         let BlobFolder { account, container, prefix } = &self.folder;
         format!("{}/{container}/{prefix}{name}", account.endpoint)
+    }
+
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::of_blobs(&self.folder.prefix)
+    }
+
+    fn copying(&self) -> Option<&dyn Copying> {
+        Some(self)
+    }
+
+    fn public_access(&self) -> Option<&dyn PublicAccess> {
+        Some(self)
     }
 
     async fn list(&self, query: &Query, from: Option<&Marker>) -> Attempt<Page> {
@@ -208,19 +220,29 @@ impl Backend for Azure {
         self.write(put).await.map(drop)
     }
 
+    async fn delete(&self, name: &str, condition: &Condition) -> Attempt<()> {
+        let headers = headers::for_sdk(&headers::of_condition(condition)?);
+        let reply = self.blob(name).delete().context(with(headers)).await;
+        reply.map(drop).map_err(|error| self.write_fault(error))
+    }
+}
+
+#[async_trait]
+impl Copying for Azure {
     async fn set_metadata(&self, name: &str, metadata: &Metadata, pin: &ETag) -> Attempt<()> {
         let headers = headers::for_sdk(&headers::of_metadata(metadata, &Condition::Is(pin.clone()))?);
         let reply = self.blob(name).set_metadata().context(with(headers)).await;
         reply.map(drop).map_err(|error| self.write_fault(error))
     }
 
-    async fn delete(&self, name: &str, condition: &Condition) -> Attempt<()> {
-        let headers = headers::for_sdk(&headers::of_condition(condition)?);
-        let reply = self.blob(name).delete().context(with(headers)).await;
-        reply.map(drop).map_err(|error| self.write_fault(error))
+    fn copy_source(&self, name: &str, pin: &ETag) -> Option<CopySource> {
+        Some(CopySource { folder: self.folder.clone(), name: name.to_owned(), pin: pin.clone() })
     }
+}
 
-    async fn exposure(&self, name: &str) -> Attempt<Option<Exposure>> {
+#[async_trait]
+impl PublicAccess for Azure {
+    async fn exposure(&self, name: &str) -> Attempt<Exposure> {
         let url = self.blob(name).url().map_err(|error| self.read_fault(error))?;
         let is_answered = async |method| {
             let mut request = reqwest::Request::new(method, url.clone());
@@ -233,11 +255,11 @@ impl Backend for Azure {
             }
         };
         let properties = self.fetch(Method::Head, Ok(url.clone()), Headers::new()).await?;
-        Ok(Some(Exposure {
+        Ok(Exposure {
             is_public: is_answered(reqwest::Method::HEAD).await?,
             allows_any_origin: is_answered(reqwest::Method::OPTIONS).await?,
             is_versioned: properties.headers().iter().any(|(name, _)| name.as_str() == "x-ms-version-id"),
-        }))
+        })
     }
 
     async fn answers_anonymous_reads(&self) -> Attempt<bool> {
@@ -251,10 +273,6 @@ impl Backend for Azure {
             Err(error) if ErrorStatus::of(&error).is_some_and(|it| it.code == "BlobNotFound") => Ok(true),
             Err(error) => Some(self.read_fault(error)).filter(Fault::is_transient).map_or(Ok(false), Err),
         }
-    }
-
-    fn copy_source(&self, name: &str, pin: &ETag) -> Option<CopySource> {
-        Some(CopySource { folder: self.folder.clone(), name: name.to_owned(), pin: pin.clone() })
     }
 }
 

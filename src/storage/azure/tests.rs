@@ -67,7 +67,7 @@ async fn a_write_carries_its_type_and_cache_control() {
 async fn no_layer_below_ours_retries() {
     let mock = Mock::start(|_| refused(503, "ServerBusy")).await;
     let storage = storage_at(&mock.url);
-    let (backend, content) = (storage.backend(), Content::Bytes("ours".into()));
+    let (backend, content) = (&storage.0, Content::Bytes("ours".into()));
     assert_eq!(backend.stat("a").await.unwrap_err().kind, Kind::Busy);
     assert_eq!(backend.delete("a", &Condition::None).await.unwrap_err().kind, Kind::Busy);
     assert_eq!(backend.put("a", &content, &PutOptions::default()).await.unwrap_err().kind, Kind::Busy);
@@ -99,7 +99,7 @@ async fn a_refusal_fails_at_once_with_the_blob_and_the_status_but_no_secret() {
 async fn a_broken_connection_tells_no_secret() {
     let socket = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let storage = storage_at(&format!("http://{}", socket.local_addr().unwrap()));
-    let (result, ()) = tokio::join!(storage.backend().stat("a"), async { drop(socket.accept().await) });
+    let (result, ()) = tokio::join!(storage.0.stat("a"), async { drop(socket.accept().await) });
     let fault = result.unwrap_err();
     assert!(fault.is_transient() && !format!("{fault:?}").contains(SIGNATURE), "{fault:?}");
 }

@@ -6,6 +6,58 @@ mod flusher;
 mod power;
 mod private;
 mod reader;
+
+#[async_trait]
+impl Copying for Folder {
+    async fn set_metadata(&self, name: &str, metadata: &Metadata, pin: &ETag) -> Attempt<()> {
+        let (metadata, condition) = (metadata.clone(), Condition::Is(pin.clone()));
+        self.on_disk(name, move |disk, name| {
+            let version = disk.stat(name)?.version;
+            condition.check(Some(&version))?;
+            disk.write_metadata(name, &version.etag, &metadata)
+        })
+        .await
+    }
+}
+
+#[async_trait]
+impl FileSystem for Folder {
+    fn path(&self, name: &str) -> Option<PathBuf> {
+        self.disk.path(name).ok()
+    }
+
+    async fn copy_block(&self, blocks: &Blocks, file: &Path, pin: &ETag, range: Range<u64>) -> Attempt<bool> {
+        let (blocks, file, pin) = (blocks.clone(), file.to_owned(), pin.clone());
+        // An ordinary read says better what is wrong with the source.
+        self.on_disk("", move |disk, _| match reader::open(&file, Some(range), Some(pin)) {
+            Ok((data, _)) => disk.put_block(&blocks, data).map(|()| true),
+            Err(_) => Ok(false),
+        })
+        .await
+    }
+
+    async fn ignores_case(&self) -> bool {
+        self.on_disk("", |disk, _| disk.ignores_case()).await.unwrap_or(false)
+    }
+
+    async fn make_private(&self) -> Attempt<()> {
+        self.on_disk("", |disk, _| private::make(disk)).await
+    }
+
+    async fn sync(&self) -> Attempt<()> {
+        let flusher = Arc::clone(&self.flusher);
+        self.on_disk("", move |_, _| Ok(flusher.flush()?)).await
+    }
+
+    fn last_restart(&self) -> Option<Time> {
+        power::last_boot()
+    }
+
+    async fn sweep(&self) -> Attempt<()> {
+        self.on_disk("", |disk, _| disk.sweep()).await
+    }
+}
+
 #[cfg(test)]
 mod tests;
 mod turn;
@@ -32,8 +84,8 @@ pub use self::private::temporary_folder;
 use self::walk::Walk;
 use self::writers::Writers;
 use super::{
-    Attempt, Backend, Blob, Blocks, Condition, Content, Download, ETag, Fault, Kind, Marker, Metadata, Page,
-    PutOptions, Query, Time, Version,
+    Attempt, Backend, Blob, Blocks, Capabilities, Condition, Content, Copying, Download, ETag, Fault, FileSystem, Kind,
+    Marker, Metadata, Page, PutOptions, Query, Time, Version,
 };
 
 /// Writers of one folder queue on its lock in the kernel, so more threads than this only burn CPU.
@@ -87,6 +139,18 @@ impl Backend for Folder {
         self.disk.root().join(name).display().to_string()
     }
 
+    fn capabilities(&self) -> Capabilities {
+        Capabilities::OF_FOLDER
+    }
+
+    fn file_system(&self) -> Option<&dyn FileSystem> {
+        Some(self)
+    }
+
+    fn copying(&self) -> Option<&dyn Copying> {
+        Some(self)
+    }
+
     async fn list(&self, query: &Query, from: Option<&Marker>) -> Attempt<Page> {
         // A walk cannot go back, so a shortcut works once. Without it, the entries seen so far are counted off.
         let shortcut = from.and_then(|marker| marker.shortcut.as_ref()?.downcast_ref::<Mutex<Option<Walk>>>());
@@ -134,58 +198,8 @@ impl Backend for Folder {
         self.on_disk(name, move |disk, _| disk.put_block(&blocks, Read::take(&data[..], data.len() as u64))).await
     }
 
-    async fn copy_block(&self, blocks: &Blocks, file: &Path, pin: &ETag, range: Range<u64>) -> Attempt<bool> {
-        let (blocks, file, pin) = (blocks.clone(), file.to_owned(), pin.clone());
-        // An ordinary read says better what is wrong with the source.
-        self.on_disk("", move |disk, _| match reader::open(&file, Some(range), Some(pin)) {
-            Ok((data, _)) => disk.put_block(&blocks, data).map(|()| true),
-            Err(_) => Ok(false),
-        })
-        .await
-    }
-
-    async fn set_metadata(&self, name: &str, metadata: &Metadata, pin: &ETag) -> Attempt<()> {
-        let (metadata, condition) = (metadata.clone(), Condition::Is(pin.clone()));
-        self.on_disk(name, move |disk, name| {
-            let version = disk.stat(name)?.version;
-            condition.check(Some(&version))?;
-            disk.write_metadata(name, &version.etag, &metadata)
-        })
-        .await
-    }
-
     async fn delete(&self, name: &str, condition: &Condition) -> Attempt<()> {
         let condition = condition.clone();
         self.on_disk(name, move |disk, name| disk.delete(name, &condition)).await
-    }
-
-    fn real_address(&self, name: &str) -> String {
-        let real = self.disk.root().join(name).canonicalize();
-        real.map_or_else(|_| self.address(name), |path| path.display().to_string())
-    }
-
-    fn local_path(&self, name: &str) -> Option<PathBuf> {
-        self.disk.path(name).ok()
-    }
-
-    async fn ignores_case(&self) -> bool {
-        self.on_disk("", |disk, _| disk.ignores_case()).await.unwrap_or(false)
-    }
-
-    async fn make_private(&self) -> Attempt<()> {
-        self.on_disk("", |disk, _| private::make(disk)).await
-    }
-
-    async fn sync(&self) -> Attempt<()> {
-        let flusher = Arc::clone(&self.flusher);
-        self.on_disk("", move |_, _| Ok(flusher.flush()?)).await
-    }
-
-    fn last_restart(&self) -> Option<Time> {
-        power::last_boot()
-    }
-
-    async fn sweep(&self) -> Attempt<()> {
-        self.on_disk("", |disk, _| disk.sweep()).await
     }
 }

@@ -53,7 +53,7 @@ async fn what_has_a_reports_name_and_cannot_be_read_is_listed_without_a_hash() {
 async fn asking_about_letter_case_leaves_nothing() {
     let (parent, _) = folder_with(&[]);
     for root in [parent.path().to_owned(), parent.path().join("not/yet")] {
-        Storage::folder(root).backend().ignores_case().await;
+        Storage::folder(root).ignores_case().await;
         assert_eq!(parent.path().read_dir().unwrap().count(), 0);
     }
 }

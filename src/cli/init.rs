@@ -11,10 +11,11 @@ use serde_json::json;
 use super::arguments::{Init, environment, named};
 use super::output::{Exit, Failure, print};
 use crate::json::member_names;
-use crate::mapping::{Duplicates, MemberUsage, Rules};
-use crate::settings::{self, DEFAULT_FILE, Settings, Values};
+use crate::mapping::{MemberUsage, Rules};
+use crate::settings::{self, DEFAULT_FILE, Output, Settings, Values};
 use crate::setup::proposal::{likely_keys, propose};
 use crate::setup::sample::{Sample, Tried, types_in};
+use crate::snapshot::{Checks, Duplicates};
 use crate::storage::{Connector, Location, is_url};
 use crate::text::{counted, did_you_mean, may_hold_a_secret, printable, shortened};
 
@@ -34,7 +35,7 @@ pub async fn init(options: &Init) -> Exit {
     let Settings { source, work, output, .. } = choices.read()?;
     expect_file_outside_source(&source.location)?;
     let opened = source.open(&Vec::from_iter(work.iter().chain([&output.destination])), &Connector::default())?;
-    let mut reading = output.rules.reading();
+    let mut reading = output.rules.read_options();
     let has_names = choices.get("NameTemplate").or(choices.get("Endpoints")).is_some();
     if !has_names {
         reading.needed = choices.get("KeyField").map(str::to_owned).into_iter().collect();
@@ -66,14 +67,14 @@ pub async fn init(options: &Init) -> Exit {
         notes
             .push(format!("The source has no _SUCCESS, so its data counts as whole once it is {settle} old (Settle)."));
     }
-    let rules = choices.read()?.output.rules;
+    let Output { rules, holding, .. } = choices.read()?.output;
     let tried = sample.try_rules(&rules);
-    let names = try_names(&sample, &tried, &rules, &mut notes)?;
+    let names = try_names(&sample, &tried, &holding.checks, &mut notes)?;
     notes.splice(0..0, what_is_public(&tried));
     choices.drop_secrets(&mut notes);
     File::create_new(DEFAULT_FILE)?.write_all(choices.to_json().as_bytes())?;
 
-    let template = Vec::from_iter(rules.endpoints.iter().map(|it| it.name.as_str())).join(" and ");
+    let template = Vec::from_iter(rules.shaping.endpoints.iter().map(|it| it.name.as_str())).join(" and ");
     let first = format!("Wrote {DEFAULT_FILE}. Reports are named {template}, such as {}.", names.join(", "));
     [first].iter().chain(&notes).try_for_each(|line| print(printable(line)))?;
     Ok(ExitCode::SUCCESS)
@@ -108,7 +109,7 @@ fn what_is_public(tried: &Tried) -> Vec<String> {
 }
 
 /// Returns the first few, and notes what would go wrong in a run.
-fn try_names(sample: &Sample, tried: &Tried, rules: &Rules, notes: &mut Vec<String>) -> Result<Vec<String>, Failure> {
+fn try_names(sample: &Sample, tried: &Tried, checks: &Checks, notes: &mut Vec<String>) -> Result<Vec<String>, Failure> {
     let (mut names, mut seen, rejections, mut shared) = (Vec::new(), HashMap::new(), &tried.rejections, None);
     for report in &tried.reports {
         match seen.insert(&report.name, &report.body) {
@@ -117,7 +118,7 @@ fn try_names(sample: &Sample, tried: &Tried, rules: &Rules, notes: &mut Vec<Stri
             Some(_) => {}
         }
     }
-    for MemberUsage { setting, member, nearest, .. } in tried.sightings.iter().filter(|it| !it.is_seen) {
+    for MemberUsage { setting, member, nearest, .. } in tried.member_usage.iter().filter(|it| !it.is_seen) {
         let nearest = did_you_mean(nearest.as_deref());
         notes.push(format!("Warning: {setting:?} names {member}, which none of the first rows has{nearest}."));
     }
@@ -130,7 +131,7 @@ fn try_names(sample: &Sample, tried: &Tried, rules: &Rules, notes: &mut Vec<Stri
             "Warning: {rejected} of the first {all} would be rejected: {reason}. See MaxRejectedPercent."
         ));
     }
-    if let Some(name) = shared.filter(|_| rules.duplicates == Duplicates::Fail) {
+    if let Some(name) = shared.filter(|_| checks.duplicates == Duplicates::Fail) {
         notes.push(format!("Warning: several rows give {name}, so a run would fail. Set Duplicates to group or last."));
     }
     names.truncate(NAMES_SHOWN);

@@ -12,7 +12,7 @@ use crate::inspect::status::Data;
 use crate::runtime::{self, Outcome};
 use crate::settings::{self, DEFAULT_FILE};
 use crate::text::printable;
-use crate::{cursor, storage};
+use crate::{cursor, storage, work};
 
 pub type Exit = Result<ExitCode, Failure>;
 
@@ -54,6 +54,12 @@ pub enum Failure {
     TooOld(Data),
     #[error("cannot listen on 127.0.0.1:{port}: {cause}")]
     Listen { port: u16, cause: io::Error },
+}
+
+impl From<work::Error> for Failure {
+    fn from(error: work::Error) -> Self {
+        Self::Job(error.into())
+    }
 }
 
 impl Failure {

@@ -6,4 +6,3 @@ pub mod upgrade;
 
 pub use self::nuget::copies::Copies;
 pub use self::nuget::top_level::FINISHED_FLAG;
-pub use self::upgrade::View;

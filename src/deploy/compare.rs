@@ -4,23 +4,20 @@
 
 use std::collections::HashMap;
 
-use chrono::TimeDelta;
 use futures::{TryStreamExt, stream};
 
-use super::destination::Destination;
+use super::deployer::Deployer;
+use super::destination::{Destination, ReportHeaders};
+use super::documents;
 use super::ledger::{self, Leftover};
 use super::listing::{Canary, Compared};
 use super::scope::Scope;
-use super::state::Ledger;
-use crate::mapping::Rules;
-use crate::release::{Generation, Impact};
-use crate::runtime::Result;
-use crate::snapshot::{Index, NameHash, RowSet};
+use super::state::DeployState;
+use super::target::Target;
+use crate::mapping::{Rules, Shaping};
+use crate::snapshot::{Impact, Index, NameHash, RowSet};
 use crate::storage::{Blob, Time};
-use crate::work::{Claim, WorkArea, stored_list};
-
-/// A listing may have lain idle after a failure, while someone changed the destination.
-const OLDEST_LISTING: TimeDelta = TimeDelta::minutes(15);
+use crate::work::{Result, WorkArea, stored_list};
 
 /// What a file in the destination that the template could name turns out to be.
 #[derive(Clone, Copy, PartialEq)]
@@ -36,30 +33,32 @@ pub enum FileState {
 
 pub struct Comparer<'a> {
     index: &'a Index,
-    rules: &'a Rules,
+    shaping: &'a Shaping,
+    headers: ReportHeaders<'a>,
     pub scope: Scope,
     adopts: bool,
     /// The rows whose names the job owns.
     owned: RowSet,
-    /// Its other names in the scope, each with the last epoch that had it.
+    /// The job's other names in the scope, each with the last epoch that had it.
     leftovers: HashMap<NameHash, u64>,
-    /// That epoch for each of its names that an earlier template gave, and that no listing shows.
+    /// The last epoch of each of the job's names that an earlier template gave, and that no listing shows.
     pub unlisted: Vec<u64>,
     left_behind_before: u64,
-    pub owned_documents: Vec<&'a str>,
-    /// A report of this time or older counts as different, since an abandoned write may still replace it.
-    pub distrust_until: Option<Time>,
+    owned_documents: Vec<&'a str>,
+    /// A report of this time or older counts as different, since a late write may still replace it.
+    pub may_replace_up_to: Option<Time>,
     pub unchanged: RowSet,
     pub different: RowSet,
     pub impact: Impact,
 }
 
 impl<'a> Comparer<'a> {
-    /// With no record of the job's files. `index` must match names as the destination does.
-    pub fn new(index: &'a Index, rules: &'a Rules) -> Self {
+    /// A comparer with no record of the job's files. `index` must match names as the destination does.
+    pub fn new(index: &'a Index, rules: &'a Rules, cache_control: &'a Option<String>) -> Self {
         Self {
             index,
-            rules,
+            shaping: &rules.shaping,
+            headers: ReportHeaders::new(&rules.shaping, cache_control),
             scope: Scope::new(rules, index.letter_case()),
             adopts: false,
             owned: RowSet::default(),
@@ -67,38 +66,60 @@ impl<'a> Comparer<'a> {
             unlisted: Vec::new(),
             left_behind_before: 0,
             owned_documents: Vec::new(),
-            distrust_until: None,
+            may_replace_up_to: None,
             unchanged: RowSet::default(),
             different: RowSet::default(),
             impact: Impact::default(),
         }
     }
 
-    /// For `generation`, whose index this is, in the destination that `ledger` may be the record of.
-    pub async fn of(work: &WorkArea, ledger: &Ledger, generation: &'a Generation, index: &'a Index) -> Result<Self> {
-        let (adopts, left_behind_before) = (generation.recipe.adopt, ledger.left_behind_before);
-        let mut comparer = Self { adopts, left_behind_before, ..Self::new(index, &generation.recipe.rules) };
-        let Some(latest) = ledger.latest_in(&generation.recipe.destination) else { return Ok(comparer) };
+    /// A comparer that knows the job's files. `rules` and `index` are those of the target's snapshot.
+    pub async fn of(
+        work: &WorkArea,
+        state: &DeployState,
+        target: &'a Target,
+        rules: &'a Rules,
+        index: &'a Index,
+    ) -> Result<Self> {
+        let (ledger, adopts) = (&state.ledger, target.adopts);
+        let mut comparer = Self {
+            adopts,
+            left_behind_before: ledger.left_behind_before,
+            ..Self::new(index, rules, &target.cache_control)
+        };
+        let Some(latest) = ledger.latest_in(&target.destination) else { return Ok(comparer) };
         let mut leftovers = ledger::read(work, &ledger.leftovers, |_| true);
         while let Some(Leftover(name, epoch)) = leftovers.try_next().await? {
             comparer.own(&name, epoch);
         }
-        let mut deleted = ledger::read(work, &ledger.deleted, |_| true);
+        let mut deleted = ledger::read(work, &state.late_writes.deleted, |_| true);
         while let Some(Leftover(name, _)) = deleted.try_next().await? {
             comparer.own_if_written(&name);
         }
-        if latest.generation.id == generation.id {
-            (comparer.owned, comparer.owned_documents) = (index.winners(), comparer.rules.documents().collect());
+        if latest.snapshot == target.snapshot {
+            (comparer.owned, comparer.owned_documents) = (index.winners(), rules.shaping.documents().collect());
         } else {
-            ledger::each_name(work, &latest.generation, |name| comparer.own(name, latest.epoch)).await?;
+            ledger::each_name(work, &latest.snapshot, |name| comparer.own(name, latest.epoch)).await?;
         }
         Ok(comparer)
     }
 
-    /// False if the generation writes no file of this name.
+    /// The impact so far, with any file of someone else's that a document would replace.
+    pub async fn into_impact(mut self, destination: &Destination) -> Result<Impact> {
+        for (name, start) in documents::starts(self.shaping) {
+            if !(self.adopts || self.owned_documents.contains(&name))
+                && let Some((false, etag)) = destination.starts_with(name, start.as_bytes()).await?
+            {
+                self.impact.add_in_the_way(name, &etag);
+            }
+        }
+        Ok(self.impact)
+    }
+
+    /// False if the snapshot has no file of this name.
     fn own_if_written(&mut self, name: &str) -> bool {
         let (case, report) = (self.index.letter_case(), self.index.find(name));
-        let document = self.rules.documents().find(|it| case.hash_of(it) == case.hash_of(name));
+        let document = self.shaping.documents().find(|it| case.hash_of(it) == case.hash_of(name));
         self.owned.extend(report.map(|it| it.row));
         self.owned_documents.extend(document);
         report.is_some() || document.is_some()
@@ -136,9 +157,9 @@ impl<'a> Comparer<'a> {
         } else if !has_its_body {
             self.impact.add_in_the_way(&file.name, &file.version.etag);
         }
-        let state = if !self.rules.give_the_headers_of(file) {
+        let state = if !self.headers.are_those_of(file) {
             FileState::OtherHeaders
-        } else if !has_its_body || Some(file.version.modified) <= self.distrust_until {
+        } else if !has_its_body || Some(file.version.modified) <= self.may_replace_up_to {
             FileState::OtherBody
         } else {
             FileState::Unchanged
@@ -167,28 +188,29 @@ impl<'a> Comparer<'a> {
         Ok(())
     }
 
-    /// The same under a claim, which saves how far it has come. `None` if it was halted.
+    /// Sees the whole destination under a claim, which saves how far that has come. `None` if it was halted.
     pub async fn compare(
         &mut self,
-        work: &WorkArea,
-        destination: &Destination,
-        wanted: ListingPurpose<'_>,
-        claim: &Claim<'_>,
+        deployer: Deployer<'_>,
+        target: &Target,
+        with_hashes: bool,
     ) -> Result<Option<Compared>> {
-        let is_good = |it: &Compared| it.number == wanted.number && claim.now() - it.updated < OLDEST_LISTING;
-        let resumed = claim.checkpoint.compared.lock().clone().filter(is_good);
-        let (number, began, distrust_until) = (wanted.number, claim.now(), self.distrust_until);
+        let Deployer { work, destination, state, claim, checkpoint } = deployer;
+        let (revision, began, may_replace_up_to) = (state.revision, claim.now(), self.may_replace_up_to);
+        let resumed =
+            checkpoint.compared.lock().clone().filter(|it| it.still_holds(revision, may_replace_up_to, began));
         let impact = self.impact.clone();
-        let mut so_far = resumed.unwrap_or(Compared { number, began, distrust_until, impact, ..Compared::default() });
+        let mut so_far =
+            resumed.unwrap_or(Compared { revision, began, may_replace_up_to, impact, ..Compared::default() });
         (self.unchanged, self.impact) = (so_far.unchanged.clone(), so_far.impact.clone());
-        let mut pages = std::pin::pin!(destination.pages(&self.scope, wanted.with_hashes, so_far.next.take()));
+        let mut pages = std::pin::pin!(destination.pages(&self.scope, with_hashes, so_far.next.take()));
         while let Some(page) = pages.try_next().await? {
             let mut stale = Vec::new();
             for file in page.blobs {
                 match self.see(&file) {
-                    FileState::Stale(epoch) if (wanted.deletes)(epoch) => stale.push(Ok(file.name)),
-                    FileState::Unchanged if so_far.witness.is_none() => {
-                        so_far.witness = Some(Canary { name: file.name, etag: file.version.etag });
+                    FileState::Stale(epoch) if target.stale.deletes(epoch) => stale.push(Ok(file.name)),
+                    FileState::Unchanged if so_far.canary.is_none() => {
+                        so_far.canary = Some(Canary { name: file.name, etag: file.version.etag });
                     }
                     _ => {}
                 }
@@ -196,20 +218,11 @@ impl<'a> Comparer<'a> {
             (so_far.unchanged, so_far.impact) = (self.unchanged.clone(), self.impact.clone());
             so_far.stale = stored_list::append(work, claim.task.epoch, so_far.stale, stream::iter(stale)).await?;
             (so_far.next, so_far.updated) = (page.next, claim.now());
-            *claim.checkpoint.compared.lock() = so_far.next.is_some().then(|| so_far.clone());
+            *checkpoint.compared.lock() = so_far.next.is_some().then(|| so_far.clone());
             if claim.halt.is_cancelled() {
                 return Ok(None);
             }
         }
         Ok(Some(so_far))
     }
-}
-
-/// What a listing is for.
-pub struct ListingPurpose<'a> {
-    /// One with another number is not carried on.
-    pub number: usize,
-    pub with_hashes: bool,
-    /// Which stale reports are to be deleted, by the last epoch that had them.
-    pub deletes: &'a (dyn Fn(Option<u64>) -> bool + Sync),
 }

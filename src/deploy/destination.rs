@@ -4,17 +4,13 @@ use std::num::NonZeroU32;
 
 use bytes::Bytes;
 use futures::{Stream, StreamExt};
-use parking_lot::Mutex;
-use tokio::sync::SemaphorePermit;
-use tokio::time::Instant;
 
 use super::scope::Scope;
-use crate::mapping::Rules;
+use crate::mapping::Shaping;
 use crate::snapshot::LetterCase;
-use crate::storage::retry::{limit_for, with_retry, with_timeout};
 use crate::storage::{
-    self, Admission, Attempt, Blob, Capabilities, Condition, Content, ETag, Fault, Fence, Kind, Marker, PacedStorage,
-    Page, PutOptions, Result, Storage, Time, optional,
+    self, Admission, Blob, Capabilities, Content, ETag, Fence, Marker, PacedStorage, Page, PutOptions, Result, Storage,
+    Time, optional,
 };
 
 const CONTENT_TYPE: &str = "application/json";
@@ -53,11 +49,11 @@ impl Destination {
         &self,
         name: &str,
         body: Bytes,
-        rules: &Rules,
+        headers: ReportHeaders<'_>,
         admission: Admission<'_>,
         fence: Option<&Fence>,
     ) -> Result<ETag> {
-        self.writes.put(name, &Content::Bytes(body), &put_options(rules), admission, fence).await
+        self.writes.put(name, &Content::Bytes(body), &headers.put_options(), admission, fence).await
     }
 
     /// Writes a file that may be too large to hold. It is never compressed.
@@ -65,14 +61,24 @@ impl Destination {
         &self,
         name: &str,
         chunks: impl Stream<Item = Result<Vec<u8>, E>>,
-        rules: &Rules,
+        headers: ReportHeaders<'_>,
         fence: &Fence,
     ) -> Result<(), E> {
         let content = self.storage.gather(name, chunks).await?;
         let size = if let Content::Bytes(body) = &content { body.len() } else { 0 };
-        let options = PutOptions { gzip_encoded: false, ..put_options(rules) };
+        let options = PutOptions { gzip_encoded: false, ..headers.put_options() };
         self.writes.put(name, &content, &options, self.writes.admit(size).await, Some(fence)).await?;
         Ok(())
+    }
+
+    /// Whether none of these reports is there. One alone may have been deleted on purpose.
+    pub async fn has_lost_all(&self, names: &[String]) -> Result<bool> {
+        for name in names {
+            if self.version_of(name).await?.is_some() {
+                return Ok(false);
+            }
+        }
+        Ok(!names.is_empty())
     }
 
     /// `None` if there is no such report.
@@ -110,20 +116,31 @@ impl Destination {
     }
 }
 
-impl Rules {
-    /// Whether a write would leave the file's headers as they are. A file in a folder has none.
-    pub fn give_the_headers_of(&self, file: &Blob) -> bool {
-        let wanted = storage::Headers::new(Some(CONTENT_TYPE), self.cache_control.as_deref());
-        file.headers.as_ref().is_none_or(|headers| *headers == wanted && file.gzip_encoded == self.gzip)
-    }
+/// The headers that reports are served with.
+#[derive(Clone, Copy)]
+pub struct ReportHeaders<'a> {
+    pub cache_control: Option<&'a str>,
+    pub gzip: bool,
 }
 
-fn put_options(rules: &Rules) -> PutOptions {
-    PutOptions {
-        content_type: Some(CONTENT_TYPE),
-        cache_control: rules.cache_control.clone(),
-        gzip_encoded: rules.gzip,
-        is_report: true,
-        ..PutOptions::default()
+impl<'a> ReportHeaders<'a> {
+    pub fn new(shaping: &Shaping, cache_control: &'a Option<String>) -> Self {
+        Self { cache_control: cache_control.as_deref(), gzip: shaping.gzip }
+    }
+
+    /// Whether a write would leave the file's headers as they are. A file in a folder has none.
+    pub fn are_those_of(self, file: &Blob) -> bool {
+        let wanted = storage::Headers::new(Some(CONTENT_TYPE), self.cache_control);
+        file.headers.as_ref().is_none_or(|headers| *headers == wanted && file.gzip_encoded == self.gzip)
+    }
+
+    fn put_options(self) -> PutOptions {
+        PutOptions {
+            content_type: Some(CONTENT_TYPE),
+            cache_control: self.cache_control.map(str::to_owned),
+            gzip_encoded: self.gzip,
+            is_report: true,
+            ..PutOptions::default()
+        }
     }
 }

@@ -1,6 +1,6 @@
-//! Keeps the [`Ledger`]: the names in the destination that are the job's, to replace and to delete.
+//! The names in the destination that are the job's, to replace and to delete.
 //!
-//! Damage only makes it forget names. Their files are then someone else's.
+//! Damage only makes the job forget names. Their files are then someone else's.
 
 use std::collections::HashSet;
 use std::future::ready;
@@ -9,77 +9,117 @@ use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 
-use super::state::{Ledger, StoredList, Writer};
-use crate::release::{Generation, Live, Warning};
-use crate::runtime::{Error, Result, unless_damaged};
-use crate::snapshot::{Entry, LetterCase, Reports, StoredRows};
-use crate::storage::Time;
-use crate::work::{WorkArea, stored_list};
+use super::state::{DeployState, DeployWarning, Deployment};
+use crate::snapshot::{Entry, LetterCase, SnapshotId, StoredRows};
+use crate::storage::{Address, Time};
+use crate::work::{Error, Result, StoredList, WorkArea, stored_list, unless_damaged};
 
-/// A name that the latest generation does not have, and the last epoch that may have written it.
+/// Each name that the job may have written and has not deleted: those of one snapshot, and the leftovers.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Ledger {
+    pub latest: Option<LatestDeployment>,
+    /// The names that earlier snapshots had, and the latest has not.
+    pub leftovers: StoredList,
+    /// The last epoch that left stale reports behind on purpose. Those are the leftovers of earlier epochs.
+    pub left_behind_before: u64,
+}
+
+/// The deployment that last began to write.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct LatestDeployment {
+    pub snapshot: SnapshotId,
+    pub destination: Address,
+    pub epoch: u64,
+    /// All reports of this snapshot have been written, and no other snapshot has been deployed since.
+    pub was_complete: bool,
+}
+
+/// A name that the latest snapshot does not have, and the last epoch that may have written it.
 #[derive(Serialize, Deserialize)]
 pub struct Leftover(pub String, pub u64);
 
-/// The ledger with `live` as its latest generation.
-pub async fn enter(work: &WorkArea, ledger: &Ledger, live: &Live, case: LetterCase) -> Result<(Ledger, Vec<Warning>)> {
-    let (generation, latest) =
-        (&live.generation, Some(Writer { generation: live.generation.clone(), epoch: live.epoch }));
-    let previous = match ledger.latest_in(&generation.recipe.destination) {
-        None => return Ok((Ledger { latest, ..Ledger::default() }, Vec::new())),
-        Some(previous) if previous.generation.id == generation.id => {
-            return Ok((Ledger { latest, ..ledger.clone() }, Vec::new()));
+impl Ledger {
+    /// `None` if this is the record of another destination, or of none.
+    pub fn latest_in(&self, destination: &Address) -> Option<&LatestDeployment> {
+        self.latest.as_ref().filter(|it| it.destination.is(destination))
+    }
+}
+
+/// The ledger with `deployment` as its latest. The names that it writes are taken out of `deleted_lately`.
+pub async fn enter(
+    work: &WorkArea,
+    ledger: &Ledger,
+    deleted_lately: &mut StoredList,
+    Deployment { target, epoch, .. }: &Deployment,
+    case: LetterCase,
+) -> Result<(Ledger, Option<DeployWarning>)> {
+    let (epoch, previous) = (*epoch, ledger.latest_in(&target.destination));
+    let was_complete = previous.is_some_and(|it| it.snapshot == target.snapshot && it.was_complete);
+    let (snapshot, destination) = (target.snapshot.clone(), target.destination.clone());
+    let latest = Some(LatestDeployment { snapshot, destination, epoch, was_complete });
+    let previous = match previous {
+        None => {
+            *deleted_lately = StoredList::default();
+            return Ok((Ledger { latest, ..Ledger::default() }, None));
         }
-        Some(previous) => previous,
+        Some(it) if it.snapshot == target.snapshot => return Ok((Ledger { latest, ..ledger.clone() }, None)),
+        Some(it) => it,
     };
 
-    let index = Reports::load(work, generation, case).await?.index;
-    let documents = Vec::from_iter(generation.recipe.rules.documents().map(|name| case.hash_of(name)));
+    let (snapshot, catalog) = target.snapshot.open(work).await?;
+    let index = StoredRows::of_reports(work, &catalog).index(case).await?;
+    let documents = Vec::from_iter(snapshot.rules.shaping.documents().map(|name| case.hash_of(name)));
     let is_left = |Leftover(name, _): &Leftover| index.find(name).is_none() && !documents.contains(&case.hash_of(name));
 
     let mut warning = None;
     let mut note_damage = |error: &Error| {
         if let Error::Damaged { address } = error {
-            warning.get_or_insert_with(|| Warning::NamesForgotten { address: address.clone() });
+            warning.get_or_insert_with(|| DeployWarning::NamesForgotten { address: address.clone() });
         }
     };
-    let catalog = unless_damaged(work.catalog(&previous.generation).await.inspect_err(&mut note_damage))?;
-    let catalog = catalog.unwrap_or_default();
+    let opened = unless_damaged(previous.snapshot.open(work).await.inspect_err(&mut note_damage))?;
+    let its_documents = opened.iter().flat_map(|(snapshot, _)| snapshot.rules.shaping.documents());
+    let its_documents = Vec::from_iter(its_documents.map(|name| Ok(name.to_owned())));
+    let catalog = opened.map(|(_, catalog)| catalog).unwrap_or_default();
     let reports = StoredRows::of_reports(work, &catalog);
-    let its_documents = Vec::from_iter(previous.generation.recipe.rules.documents().map(|name| Ok(name.to_owned())));
     let added = stream::iter(its_documents).chain(reports.names()).map_ok(|name| Leftover(name, previous.epoch));
     let all = stored_list::read(work, &ledger.leftovers).chain(added).inspect_err(note_damage);
-    let leftovers = stored_list::append(work, live.epoch, StoredList::default(), intact(all, is_left)).await?;
-    let deleted =
-        stored_list::append(work, live.epoch, StoredList::default(), read(work, &ledger.deleted, is_left)).await?;
-    Ok((Ledger { latest, leftovers, deleted, ..ledger.clone() }, Vec::from_iter(warning)))
+    let leftovers = stored_list::append(work, epoch, StoredList::default(), intact(all, is_left)).await?;
+    *deleted_lately =
+        stored_list::append(work, epoch, StoredList::default(), read(work, deleted_lately, is_left)).await?;
+    Ok((Ledger { latest, leftovers, ..ledger.clone() }, warning))
 }
 
-/// The ledger once `live` has deleted what it had to, but for `survivors`, by a listing that was begun at `listed`.
+/// The leftovers and the lately deleted names, once `deployment` has deleted what it had to, but for `not_deleted`.
+///
+/// `listed` is when the listing that showed the stale reports was begun.
 pub async fn strike_out(
     work: &WorkArea,
-    ledger: &Ledger,
-    live: &Live,
+    DeployState { ledger, late_writes, .. }: &DeployState,
+    Deployment { target, epoch, .. }: &Deployment,
     not_deleted: &HashSet<String>,
     listed: Time,
-) -> Result<Ledger> {
-    if !live.deletes(Some(u64::MAX)) {
-        return Ok(ledger.clone());
+) -> Result<(StoredList, StoredList)> {
+    let mut deleted = late_writes.deleted.clone();
+    if !target.stale.deletes_any() {
+        return Ok((ledger.leftovers.clone(), deleted));
     }
     // The listing may have had another spelling.
     let not_deleted: HashSet<_> = not_deleted.iter().map(|name| name.to_lowercase()).collect();
-    let stays =
-        |Leftover(name, epoch): &Leftover| !live.deletes(Some(*epoch)) || not_deleted.contains(&name.to_lowercase());
+    let stays = |Leftover(name, epoch): &Leftover| {
+        !target.stale.deletes(Some(*epoch)) || not_deleted.contains(&name.to_lowercase())
+    };
     let leftovers =
-        stored_list::append(work, live.epoch, StoredList::default(), read(work, &ledger.leftovers, stays)).await?;
-    let mut deleted = ledger.deleted.clone();
-    if ledger.late_writes_until > Some(listed) {
-        deleted =
-            stored_list::append(work, live.epoch, deleted, read(work, &ledger.leftovers, |it| !stays(it))).await?;
+        stored_list::append(work, *epoch, StoredList::default(), read(work, &ledger.leftovers, stays)).await?;
+    if late_writes.may_create_until > Some(listed) {
+        deleted = stored_list::append(work, *epoch, deleted, read(work, &ledger.leftovers, |it| !stays(it))).await?;
     }
-    Ok(Ledger { leftovers, deleted, ..ledger.clone() })
+    Ok((leftovers, deleted))
 }
 
-/// Those in one of the ledger's lists that are wanted.
+/// Reads the wanted names of a list of leftovers.
 pub fn read<'a>(
     work: &'a WorkArea,
     list: &StoredList,
@@ -96,15 +136,17 @@ fn intact<'a>(
     leftovers.filter_map(|it| ready(unless_damaged(it).transpose())).try_filter(move |it| ready(is_wanted(it))).boxed()
 }
 
-/// Visits the name of each file that a generation writes.
-pub async fn each_name(work: &WorkArea, generation: &Generation, mut visit: impl FnMut(&str)) -> Result<()> {
-    generation.recipe.rules.documents().for_each(&mut visit);
-    let visit_entry = |_, entry: Entry| {
-        visit(entry.name);
-        Ok(())
+/// Visits the name of each file that a snapshot gives.
+pub async fn each_name(work: &WorkArea, snapshot: &SnapshotId, mut visit: impl FnMut(&str)) -> Result<()> {
+    let visited = async {
+        let (snapshot, catalog) = snapshot.open(work).await?;
+        snapshot.rules.shaping.documents().for_each(&mut visit);
+        let visit_entry = |_, entry: Entry| {
+            visit(entry.name);
+            Ok(())
+        };
+        StoredRows::of_reports(work, &catalog).each_report(visit_entry).await
     };
-    let visited =
-        async { StoredRows::of_reports(work, &work.catalog(generation).await?).each_report(visit_entry).await };
     unless_damaged(visited.await).map(drop)
 }
 

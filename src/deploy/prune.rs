@@ -6,10 +6,9 @@ use futures::{Stream, StreamExt, TryStreamExt};
 use parking_lot::Mutex;
 
 use super::destination::Destination;
-use crate::runtime::Result;
 use crate::snapshot::RowSet;
 use crate::storage::RefusedBlobs;
-use crate::work::Claim;
+use crate::work::{Claim, Result};
 
 /// The files that could not be deleted.
 #[derive(Default)]

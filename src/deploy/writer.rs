@@ -7,32 +7,26 @@ use futures::{Stream, StreamExt, TryStreamExt, stream};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::destination::Destination;
-use crate::mapping::Rules;
+use super::destination::{Destination, ReportHeaders};
+use crate::mapping::Shaping;
+use crate::snapshot::NamedRow;
 use crate::storage::{self, Fence, RefusedBlobs};
 
 /// After one write has failed, the others get this long, so that the checkpoint can count them.
 const DRAIN: Duration = Duration::from_secs(2);
 
-/// An accepted row, as it was checked.
-pub struct NamedRow {
-    /// Through the whole generation.
-    pub number: u32,
-    pub name: String,
-    pub json: Vec<u8>,
-}
-
 pub struct ReportWriter<'a> {
     pub destination: &'a Destination,
-    pub rules: &'a Rules,
+    pub shaping: &'a Shaping,
+    pub headers: ReportHeaders<'a>,
     pub fence: Option<&'a Fence>,
-    /// Is told each row's number as soon as its report is stored, so one hung write holds nothing back.
+    /// This is told each row's number as soon as its report is stored, so one hung write holds nothing back.
     pub on_stored: &'a (dyn Fn(u32) + Sync),
 }
 
 impl ReportWriter<'_> {
     /// Returns once every report is stored or refused. On `halt` it reads no further, and awaits the writes in flight.
-    pub async fn publish<E: From<storage::Error> + Send>(
+    pub async fn write_all<E: From<storage::Error> + Send>(
         &self,
         rows: impl Stream<Item = Result<NamedRow, E>> + Send,
         halt: &CancellationToken,
@@ -41,17 +35,17 @@ impl ReportWriter<'_> {
         // So each waits for its turn, with its first row at hand. Compressing needs all cores, and takes no turns.
         let rows = stream::try_unfold((rows.boxed(), None), |(mut rows, mut turn)| async move {
             let Some(row) = rows.try_next().await? else { return Ok(None) };
-            if turn.is_none() && !self.rules.gzip {
+            if turn.is_none() && !self.shaping.gzip {
                 turn = Some(self.destination.writes.turn().await);
             }
             Ok::<_, E>(Some((row, (rows, turn))))
         });
         // The next row is read only once this one is admitted: that is all the back-pressure there is.
         let admitted = rows.and_then(|NamedRow { number, name, json }| async move {
-            let body = Bytes::from(self.rules.body_of(json).into_owned());
+            let body = Bytes::from(self.shaping.body_of(json).into_owned());
             let admission = self.destination.writes.admit(body.len()).await;
             Ok(async move {
-                let written = self.destination.write(&name, body, self.rules, admission, self.fence).await;
+                let written = self.destination.write(&name, body, self.headers, admission, self.fence).await;
                 Ok::<_, E>(written.map(|_| (self.on_stored)(number)))
             })
         });

@@ -209,7 +209,12 @@ async fn what_is_not_ours_is_a_quiet_success() {
     }
     let elsewhere = json!({ "subject": "/blobServices/default/containers/other/blobs/in/_SUCCESS" });
     assert!(app.invoke("BlobCreated", carrying(elsewhere)).await.is_empty());
-    for text in ["in/part-0.json", r#"{"blob":"in/part-0.json"}"#, r#"{"format":3,"epoch":7,"task":"convert-99"}"#] {
+    for text in [
+        "in/part-0.json",
+        r#"{"blob":"in/part-0.json"}"#,
+        r#"{"format":4,"epoch":7,"task":"convert-99"}"#,
+        r#"{"format":3,"epoch":1,"task":"judge"}"#,
+    ] {
         assert!(app.invoke("FanOutReport", message(text)).await.is_empty());
     }
     assert_eq!(app.count("work/").await, 0);

@@ -3,14 +3,14 @@
 //! It holds indexes, and no names: each kind of change is one more pass over the stored entries.
 
 use futures::TryStreamExt;
+use futures::future::try_join_all;
 
-use super::look;
-use crate::compat::View;
-use crate::deploy::StoredList;
-use crate::release::{Fate, Generation};
-use crate::runtime::{Error, Job, Result};
+use super::snapshot_of;
+use crate::release::{Generation, GenerationId, Release};
+use crate::runtime::upgrade::look;
+use crate::runtime::{Error, Job, Result, View};
 use crate::snapshot::{Entry, LetterCase, Reports};
-use crate::work::{WorkArea, stored_list};
+use crate::work::{StoredList, WorkArea, stored_list};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Change {
@@ -37,8 +37,8 @@ struct Served {
 
 impl Served {
     async fn of(work: &WorkArea, generation: &Generation) -> Result<Self> {
-        let cache_control = generation.recipe.rules.cache_control.clone();
-        Ok(Self { reports: Reports::load(work, generation, LetterCase::Matters).await?, cache_control })
+        let cache_control = generation.settings.serving.cache_control.clone();
+        Ok(Self { reports: Reports::load(work, snapshot_of(generation)?, LetterCase::Matters).await?, cache_control })
     }
 
     fn has(&self, name: &str) -> bool {
@@ -48,7 +48,7 @@ impl Served {
     /// `entry` is one of `published`.
     fn has_other_version_of(&self, entry: &Entry, published: &Self) -> bool {
         let has_other_headers = self.cache_control != published.cache_control;
-        self.reports.index.find(entry.name).is_some_and(|report| report.md5 != entry.md5 || has_other_headers)
+        self.reports.index.find(entry.name).is_some_and(|report| report.md5 != entry.md5() || has_other_headers)
     }
 }
 
@@ -56,29 +56,25 @@ pub async fn changes(job: &Job) -> Result<Changes> {
     look(job, |view| async move { changes_in(&view).await }).await
 }
 
-async fn changes_in(View { work, stored_state }: &View) -> Result<Changes> {
-    let published = stored_state.state.published.as_ref().ok_or(Error::NothingPublished)?;
-    let (mut previous, mut interrupted) = (None, Vec::new());
-    for past in &stored_state.state.past {
-        match past.fate {
-            Fate::Replaced { was_interrupted: false } => previous = Some(Served::of(work, &past.generation).await?),
-            Fate::Replaced { was_interrupted: true } => interrupted.push(Served::of(work, &past.generation).await?),
-            Fate::Kept { .. } | Fate::Undone | Fate::Interrupted => {}
-        }
-    }
+async fn changes_in(View { work, stored }: &View) -> Result<Changes> {
+    let release @ Release { seen, .. } = &stored.state.release;
+    let published = release.published_generation().ok_or(Error::NothingPublished)?;
+    let served = |id: &GenerationId| Served::of(work, &release[*id]);
+    let previous = try_join_all(Vec::from_iter(seen.previous.iter().map(served))).await?.pop();
+    let interrupted = try_join_all(Vec::from_iter(seen.interrupted.iter().map(served))).await?;
     Ok(Changes {
-        generation: published.generation.number,
+        generation: published.number,
         work: work.clone(),
-        published: Served::of(work, &published.generation).await?,
+        published: Served::of(work, published).await?,
         previous,
         interrupted,
-        deleted: published.deleted_names.clone(),
+        deleted: seen.deleted.clone(),
     })
 }
 
 impl Changes {
     /// Visits each name of one kind, once.
-    pub async fn each<E: From<Error>>(
+    pub async fn each<E: From<crate::work::Error>>(
         &self,
         kind: Change,
         mut visit: impl FnMut(&str) -> Result<(), E>,

@@ -1,13 +1,10 @@
 //! Says what a run would do. It makes the run's own changes, to a copy of the state.
 
-use super::look;
-use crate::compat::View;
 use crate::deploy::Comparer;
-use crate::release::{
-    Candidate, CandidatePhase, Decision, Evidence, Generation, Hold, RestartPolicy, Ruling, SkipReason, State, wording,
-};
-use crate::runtime::{Forecast, Job, Outcome, Result, Verdict, evidence, review};
-use crate::snapshot::{InProcess, Index, Judged, Layout};
+use crate::release::{Decision, Evidence, Held, RestartPolicy, Review, ReviewOutcome, SkipReason, Stage};
+use crate::runtime::upgrade::look;
+use crate::runtime::{Error, Forecast, Job, Outcome, Result, State, Verdict, View, evidence, target_of_candidate};
+use crate::snapshot::{Assembled, Assembler, Build, BuildOutcome, Layout};
 use crate::telemetry::logs::IN_SUMMARY;
 use crate::work::WorkArea;
 
@@ -15,51 +12,69 @@ pub async fn dry_run(job: &Job, force: bool) -> Result<Outcome> {
     look(job, |view| rehearse(job, view, force)).await
 }
 
-async fn rehearse(job: &Job, View { work, stored_state }: View, force: bool) -> Result<Outcome> {
+async fn rehearse(job: &Job, View { work, mut stored }: View, force: bool) -> Result<Outcome> {
     let (finder, policy) = (job.patient_finder(), RestartPolicy::first(force));
-    let found = finder.assess(&stored_state, policy).await?;
-    let (mut state, mut layout) = (stored_state.state.clone(), None);
+    stored.state.change_release(|release, _| release.drop_outdated(&job.settings));
+    let found = finder.assess(&stored, policy).await?;
+    let mut new_layout = None;
     match (&found.decision, found.survey.signal.clone()) {
         (Decision::Begin(_) | Decision::Defer, Ok(signal)) => {
-            let (candidate, new_layout) = finder.candidate(&stored_state, found.survey, &signal, policy, None).await?;
-            state.begin(candidate);
-            layout = Some(new_layout);
+            let new = finder.new_generation(&stored, found.survey, &signal, policy, None).await?;
+            new.enter_in(&mut stored.state);
+            new_layout = Some(new.layout);
         }
-        (Decision::Reconsider, _) => state.reconsider(&job.recipe, job.writing.limits, policy.waiver()),
+        (Decision::Reconsider, _) => {
+            stored.state.change_release(|it, epoch| it.reconsider(&job.settings, policy.waiver(), epoch))
+        }
         _ => {}
     }
-    let Some(mut generation) = state.unfinished().filter(|_| state.pause.is_none()).cloned() else {
-        return Ok(Outcome::of_decision(&found.decision, &state, &job.source.address()).minding_refusals(&state));
+    let (state, release) = (&mut stored.state.clone(), &stored.state.release);
+    let Some(generation) = release.unfinished().filter(|_| release.pause.is_none()) else {
+        let outcome = Outcome::of_decision(&found.decision, release, &job.source.address());
+        return Ok(outcome.minding_refusals(release).with_data_warnings(&work).await);
     };
-    let layout = match layout {
+
+    let Layout { parts, place, sizes, ignored, .. } = match new_layout {
         Some(layout) => layout,
-        None => work.layout(&generation).await?,
+        None => work.load(&generation.data.layout).await?,
     };
-    let work = &work.scratch(&job.source.folder_of(&layout.place).storage)?;
-    let Job { source, destination, progress, .. } = job;
-    let preview = InProcess { work, source, destination, progress, is_public_already: false };
-    let Judged { phase, index } = match state.coming().map_or(CandidatePhase::Passed, |it| it.phase.clone()) {
-        CandidatePhase::Converting { .. } => {
-            let afresh = Layout::new(layout.parts, layout.place, layout.sizes, &generation.recipe.rules, false, &[]);
-            preview.of_layout(&mut generation, afresh).await?
+    let work = &work.scratch(&job.source.folder_of(&place).storage)?;
+    let (settings, case) = (generation.settings.for_build(), job.destination.letter_case().await);
+    let layout = Layout { ignored, ..Layout::new(parts, place, sizes, settings, false, &[]) };
+    let assembler = Assembler::new(work, generation.id.0, (&layout, &generation.data.layout), settings, case);
+    if let Some(Stage::Building(build)) = release.coming().map(|it| it.stage.clone()) {
+        let assembled = match build {
+            Build::Converting { .. } => assembler.build(&job.source, &job.progress).await?,
+            build => {
+                assembler
+                    .finish(
+                        Assembled { totals: generation.totals, outcome: BuildOutcome::Unfinished(build) },
+                        &job.progress,
+                    )
+                    .await?
+            }
+        };
+        if let BuildOutcome::Bad { error, .. } = assembled.outcome {
+            return Ok(Outcome::new(Verdict::Failed, assembled.totals).because(error));
         }
-        phase => preview.go_on(&mut generation, &layout, phase.into()).await?,
-    };
-    match phase {
-        CandidatePhase::Bad(flaw) => Ok(Outcome::new(Verdict::Failed, generation.totals).because(flaw)),
-        _ => foretell(job, work, &state, &generation, &preview.index(&generation, index).await?).await,
+        state.release.advance(assembled, stored.now);
     }
+    foretell(job, work, state, &assembler).await
 }
 
-/// Compares the checked generation with the destination, and has the guards look at it.
+/// Compares the unfinished generation, which is built, with the destination, and has the guards look at it.
 async fn foretell(
     job: &Job,
     work: &WorkArea,
-    state: &State,
-    generation: &Generation,
-    index: &Index,
+    State { release, deploy, .. }: &State,
+    assembler: &Assembler<'_>,
 ) -> Result<Outcome> {
-    let mut comparer = Comparer::of(work, &state.ledger, generation, index).await?;
+    let target = release
+        .coming()
+        .map_or(deploy.current.as_ref().map(|it| it.target.clone()), |it| target_of_candidate(it, release));
+    let (generation, target) = release.unfinished().zip(target).ok_or(Error::Overtaken)?;
+    let (snapshot, index) = (target.snapshot.load(work).await?, assembler.index_of(&target.snapshot).await?);
+    let mut comparer = Comparer::of(work, deploy, &target, &snapshot.rules, &index).await?;
     comparer.survey(&job.destination, |_, _| {}).await?;
     let (unchanged, changed, stale) = (comparer.unchanged.len(), comparer.different.len(), &comparer.impact.stale);
     let changes = Forecast {
@@ -70,24 +85,24 @@ async fn foretell(
         would_prune: if generation.prunes() { stale.names.clone() } else { Vec::new() },
     };
 
-    let (mut outcome, mut warnings) = (Outcome::new(Verdict::Due, generation.totals), generation.warnings.clone());
-    if let Some(candidate) = state.coming().filter(|_| job.has_work_area) {
-        let candidate = state.identify(&Candidate { generation: generation.clone(), ..candidate.clone() });
-        let (comparison, impact) =
-            evidence::measure(work, &job.destination, state, &candidate, index, comparer).await?;
-        let evidence = Evidence { comparison, impact, review: review(work, state, &candidate).await? };
-        let ((ruling, more_warnings), number) = (state.ruling_on(&candidate, &evidence), candidate.generation.number);
-        warnings.extend(more_warnings);
-        let objection = match ruling {
-            Ruling::Pass => None,
-            Ruling::Hold(objections) => Some((Verdict::Blocked, SkipReason::Held(Hold { number, objections }))),
-            Ruling::Undone => Some((Verdict::Waiting, SkipReason::Undone(number))),
+    let mut outcome = Outcome { changes: Some(changes), ..Outcome::new(Verdict::Due, generation.totals) }
+        .warning_of(&snapshot.warnings);
+    if let Some(candidate) = release.coming().filter(|_| job.has_work_area) {
+        let impact = comparer.into_impact(&job.destination).await?;
+        let evidence =
+            Evidence { impact, ..evidence::beside_published(work, release, candidate, &snapshot, &index).await? };
+        let Review { number, outcome: verdict, warnings } = release.review(candidate, &evidence);
+        outcome = outcome.warning_of(&warnings);
+        let stop = match verdict {
+            ReviewOutcome::Pass => None,
+            ReviewOutcome::Hold(reasons) => Some((Verdict::Blocked, SkipReason::Held(Held { number, reasons }))),
+            ReviewOutcome::Undone => Some((Verdict::Waiting, SkipReason::Undone(number))),
         };
-        if let Some((verdict, reason)) = objection {
-            let reason = wording::of(&reason, &job.source.address());
-            outcome = Outcome::new(verdict, generation.totals).because(format_args!("a run would say: {reason}"));
+        if let Some((state, reason)) = stop {
+            outcome = Outcome { state, ..outcome }
+                .because(format_args!("a run would say: {}", reason.in_words(&job.source.address())));
         }
     }
-    warnings.iter().for_each(|warning| tracing::warn!(target: IN_SUMMARY, "{warning}"));
-    Ok(Outcome { changes: Some(changes), ..outcome.warning_of(&warnings) })
+    outcome.warnings.iter().for_each(|warning| tracing::warn!(target: IN_SUMMARY, "{warning}"));
+    Ok(outcome)
 }

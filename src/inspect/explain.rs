@@ -6,13 +6,13 @@ use futures::TryStreamExt;
 use md5::{Digest, Md5};
 use serde::Serialize;
 
-use super::look;
+use super::snapshot_of;
 use super::verify::inflates_to_its_row;
-use crate::compat::View;
 use crate::deploy::Destination;
-use crate::mapping::{Namer, Rules};
-use crate::runtime::{Error, Job, Result};
-use crate::snapshot::{Entry, Rejection, StoredRows};
+use crate::mapping::{Namer, Shaping};
+use crate::runtime::upgrade::look;
+use crate::runtime::{Error, Job, Result, View};
+use crate::snapshot::{Entry, Layout, Rejection, StoredRows};
 use crate::text::{counted, printable};
 
 #[derive(Debug, Serialize)]
@@ -53,15 +53,15 @@ pub async fn explain(job: &Job, asked: &str) -> Result<Explanation> {
     look(job, |view| explain_in(job, view, asked)).await
 }
 
-async fn explain_in(job: &Job, View { work, stored_state }: View, asked: &str) -> Result<Explanation> {
-    let state = stored_state.state;
-    if state.live.is_some() {
+async fn explain_in(job: &Job, View { work, stored }: View, asked: &str) -> Result<Explanation> {
+    let release = stored.state.release;
+    if release.live.is_some() {
         tracing::warn!("other data is being published, so a report may differ until that is finished or rolled back");
     }
-    let published = state.published.ok_or(Error::NothingPublished)?;
-    let (generation, rules) = (&published.generation, &published.generation.recipe.rules);
-    let (layout, catalog) = futures::try_join!(work.layout(generation), work.catalog(generation))?;
-    let can_repair = published.generation.recipe.destination.is(&job.recipe.destination);
+    let published = release.published_generation().ok_or(Error::NothingPublished)?;
+    let (layout, (snapshot, catalog)) =
+        futures::try_join!(work.load::<Layout>(&published.data.layout), snapshot_of(published)?.open(&work))?;
+    let (rules, can_repair) = (&snapshot.rules.shaping, published.settings.destination.is(&job.settings.destination));
     let names_for =
         |key: &str| Vec::from_iter(rules.endpoints.iter().filter_map(|it| Namer::new(rules, it).name_for_key(key)));
     let names = Vec::from_iter(rules.could_give(asked).then(|| asked.to_owned()).into_iter().chain(names_for(asked)));
@@ -105,8 +105,8 @@ async fn explain_in(job: &Job, View { work, stored_state }: View, asked: &str) -
 async fn rows_of(stored: &StoredRows<'_>, name: &str) -> Result<Option<SameName>> {
     let (mut bundles, mut bundle, mut rows) = (stored.entries(), 0, None::<SameName>);
     while let Some((_, entries)) = bundles.try_next().await? {
-        for Entry { line, offset, length, checksum, md5, .. } in entries.iter().filter(|entry| entry.name == name) {
-            let last = Entry { line, offset, length, checksum, md5, name: "" };
+        for Entry { line, offset, length, checksum, detail, .. } in entries.iter().filter(|entry| entry.name == name) {
+            let last = Entry { line, offset, length, checksum, detail, name: "" };
             rows = Some(SameName { count: rows.map_or(1, |rows| rows.count + 1), bundle, last });
         }
         bundle += 1;
@@ -114,10 +114,10 @@ async fn rows_of(stored: &StoredRows<'_>, name: &str) -> Result<Option<SameName>
     Ok(rows)
 }
 
-async fn state_of(destination: &Destination, rules: &Rules, report: &Entry<'_>) -> Result<ReportState> {
+async fn state_of(destination: &Destination, rules: &Shaping, report: &Entry<'_>) -> Result<ReportState> {
     let Some(stored) = destination.read(report.name).await? else { return Ok(ReportState::Missing) };
     let is_right =
-        Md5::digest(stored)[..] == report.md5 || (rules.gzip && inflates_to_its_row(destination, report).await?);
+        Md5::digest(stored)[..] == report.md5() || (rules.gzip && inflates_to_its_row(destination, report).await?);
     Ok(if is_right { ReportState::Published } else { ReportState::Different })
 }
 

@@ -1,24 +1,19 @@
-//! Questions about the job. Answering them writes nothing to the work area or the destination.
+//! Questions about the job, one in each file. Answering them writes nothing to the work area or the destination.
+//!
+//! Each starts from a [`View`](crate::runtime::View) of the state, and reads the snapshots that it refers to.
 
 pub mod changes;
 pub mod diff;
 pub mod dry_run;
 pub mod explain;
-pub mod rollback;
 pub mod status;
 pub mod verify;
 
-use crate::compat::{View, upgrade};
-use crate::runtime::{Error, Job, Result, state_file};
+use crate::release::Generation;
+use crate::runtime::{Error, Result};
+use crate::snapshot::SnapshotId;
 
-/// Has `read` look at the work area, and look again if a run has meanwhile tidied away what it was reading.
-async fn look<T, F: Future<Output = Result<T>>>(job: &Job, read: impl Fn(View) -> F) -> Result<T> {
-    loop {
-        let view = upgrade::view(job).await?;
-        let seen = view.stored_state.etag.clone();
-        match read(view).await.map_err(|error| job.work.diagnose(error)) {
-            Err(Error::Damaged { .. }) if state_file::read(&job.work).await?.etag != seen => {}
-            result => return result,
-        }
-    }
+/// Format 1 may have left nothing of a generation that NuGet's job published.
+pub fn snapshot_of(generation: &Generation) -> Result<&SnapshotId> {
+    generation.snapshot.as_ref().ok_or(Error::NoIndex)
 }

@@ -9,12 +9,12 @@ use futures::TryStreamExt;
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::look;
-use crate::compat::View;
+use super::snapshot_of;
 use crate::deploy::{Comparer, Destination, FileState, documents};
 use crate::mapping::Rules;
-use crate::release::Purpose;
-use crate::runtime::{Error, Job, Result};
+use crate::release::{GenerationSettings, Serving};
+use crate::runtime::upgrade::look;
+use crate::runtime::{Error, Job, Result, View};
 use crate::snapshot::{Entry, StoredRows};
 use crate::text::{counted, printable};
 
@@ -37,26 +37,28 @@ pub async fn verify(job: &Job) -> Result<Verification> {
     look(job, |view| verify_in(job, view)).await
 }
 
-async fn verify_in(job: &Job, View { work, stored_state }: View) -> Result<Verification> {
-    let state = stored_state.state;
-    let published = state.published.as_ref().ok_or(Error::NothingPublished)?;
-    if !job.recipe.gives_the_reports_of(&published.generation.recipe) {
+async fn verify_in(job: &Job, View { work, stored }: View) -> Result<Verification> {
+    let release = stored.state.release;
+    let published = release.published_generation().ok_or(Error::NothingPublished)?;
+    let GenerationSettings { rules, serving, destination, .. } = &published.settings;
+    let is_published_elsewhere = !destination.is(&job.settings.destination);
+    if is_published_elsewhere
+        || (rules, &serving.cache_control) != (&job.settings.rules, &job.settings.serving.cache_control)
+    {
         tracing::warn!("the data was published with other settings than these, and is compared under its own");
     }
-    if state.live.as_ref().is_some_and(|live| live.purpose != Purpose::Repair) {
+    if release.live.as_ref().is_some_and(|live| !live.purpose.only_mends()) {
         tracing::warn!("newer data is being published, and its reports show as different");
     }
-    let rules = &published.generation.recipe.rules;
-    let is_published_elsewhere = !published.generation.recipe.destination.is(&job.recipe.destination);
     let mut verification = Verification { is_published_elsewhere, ..Verification::default() };
-    let catalog = work.catalog(&published.generation).await?;
-    verification.compare(&job.destination, &StoredRows::of_reports(&work, &catalog), rules).await?;
-    if let Some(manifest) = &rules.manifest
+    let (snapshot, catalog) = snapshot_of(published)?.open(&work).await?;
+    verification.compare(&job.destination, &StoredRows::of_reports(&work, &catalog), &snapshot.rules, serving).await?;
+    if let Some(manifest) = &snapshot.rules.shaping.manifest
         && job.destination.version_of(manifest).await?.is_none()
     {
         verification.missing.push(manifest.clone());
     }
-    if let Some((name, text)) = documents::open_api(&work, &published.generation).await? {
+    if let Some((name, text)) = documents::open_api(&work, &snapshot).await? {
         match job.destination.read(name).await? {
             None => verification.missing.push(name.to_owned()),
             Some(stored) => verification.different.extend((stored != text.as_bytes()).then(|| name.to_owned())),
@@ -70,12 +72,18 @@ impl Verification {
         self.missing.is_empty() && self.different.is_empty()
     }
 
-    async fn compare(&mut self, destination: &Destination, reports: &StoredRows<'_>, rules: &Rules) -> Result<()> {
+    async fn compare(
+        &mut self,
+        destination: &Destination,
+        reports: &StoredRows<'_>,
+        rules: &Rules,
+        serving: &Serving,
+    ) -> Result<()> {
         let index = reports.index(destination.letter_case().await).await?;
-        let (mut comparer, mut doubtful) = (Comparer::new(&index, rules), HashSet::new());
+        let (mut comparer, mut doubtful) = (Comparer::new(&index, rules, &serving.cache_control), HashSet::new());
         comparer
             .survey(destination, |file, state| match state {
-                FileState::OtherBody if rules.gzip => _ = doubtful.insert(file.name),
+                FileState::OtherBody if rules.shaping.gzip => _ = doubtful.insert(file.name),
                 FileState::OtherBody | FileState::OtherHeaders => self.different.push(file.name),
                 FileState::Stale(_) | FileState::Others => self.extra.push(file.name),
                 FileState::Unchanged => {}

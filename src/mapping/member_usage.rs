@@ -56,9 +56,9 @@ impl MemberUsage {
     /// Of all the rows, from those of each segment.
     pub fn merge<'a>(segments: impl Iterator<Item = &'a Vec<Self>>) -> Vec<Self> {
         let mut all = Vec::<Self>::new();
-        for sightings in segments {
-            all.extend(sightings.iter().skip(all.len()).cloned());
-            for (known, more) in all.iter_mut().zip(sightings) {
+        for usages in segments {
+            all.extend(usages.iter().skip(all.len()).cloned());
+            for (known, more) in all.iter_mut().zip(usages) {
                 known.is_seen |= more.is_seen;
                 known.types |= more.types;
                 known.near_misses.extend(more.near_misses.iter().cloned());
@@ -72,17 +72,18 @@ impl MemberUsage {
 impl Rules {
     /// By their paths in the source.
     pub fn named_members(&self) -> BTreeSet<(Setting, String)> {
-        let (selection, mut named) = (&self.selection, BTreeSet::new());
+        let (shaping, mut named) = (&self.shaping, BTreeSet::new());
+        let selection = &shaping.selection;
         named.extend(selection.requirements.iter().map(|it| (Setting::Where, it.member.clone())));
         named.extend(selection.fields.iter().map(|it| (Setting::Fields, it.source.clone())));
         named.extend(selection.exclude.iter().map(|it| (Setting::Exclude, it.clone())));
-        named.extend(self.types.members.keys().map(|it| (Setting::Types, it.clone())));
-        for endpoint in &self.endpoints {
+        named.extend(self.reading.types.members.keys().map(|it| (Setting::Types, it.clone())));
+        for endpoint in &shaping.endpoints {
             let fields = endpoint.fields.iter().flat_map(|it| sources_of(&it.source, &selection.fields));
             named.extend(fields.map(|it| (Setting::Fields, it)));
             named
                 .extend(endpoint.list.iter().flat_map(|it| &it.sort_by).map(|it| (Setting::SortBy, it.member.clone())));
-            let in_name = self.name_members(endpoint).into_iter().filter(|_| endpoint.may_leave_rows_out());
+            let in_name = shaping.name_members(endpoint).into_iter().filter(|_| endpoint.may_leave_rows_out());
             named.extend(in_name.map(|it| (Setting::Endpoints, it)));
         }
         named
@@ -91,8 +92,8 @@ impl Rules {
 
 pub struct UsageTracker<'a> {
     rules: &'a Rules,
-    sightings: Vec<MemberUsage>,
-    /// The members of all sightings, in their order.
+    usages: Vec<MemberUsage>,
+    /// The members of all usages, in their order.
     paths: Paths,
     rows: usize,
     members: BTreeSet<String>,
@@ -115,18 +116,18 @@ impl<'a> UsageTracker<'a> {
             nearest: None,
             near_misses: BTreeSet::new(),
         };
-        let sightings = Vec::from_iter(rules.named_members().into_iter().map(unseen));
-        let paths = Paths::new(sightings.iter().map(|it| &*it.member));
-        Self { rules, sightings, paths, rows: 0, members: BTreeSet::new() }
+        let usages = Vec::from_iter(rules.named_members().into_iter().map(unseen));
+        let paths = Paths::new(usages.iter().map(|it| &*it.member));
+        Self { rules, usages, paths, rows: 0, members: BTreeSet::new() }
     }
 
     /// `matchers` are those of `Where`.
     pub fn see(&mut self, row: &[Member], matchers: &[Matcher]) {
-        let Self { sightings, paths, .. } = self;
-        if sightings.iter().any(|it| !it.is_seen && it.setting.matches_loosely()) {
-            paths.each_match(row, 0, &mut |at| sightings[at].is_seen |= sightings[at].setting.matches_loosely());
+        let Self { usages, paths, .. } = self;
+        if usages.iter().any(|it| !it.is_seen && it.setting.matches_loosely()) {
+            paths.each_match(row, 0, &mut |at| usages[at].is_seen |= usages[at].setting.matches_loosely());
         }
-        for usage in sightings.iter_mut().filter(|it| !it.setting.matches_loosely()) {
+        for usage in usages.iter_mut().filter(|it| !it.setting.matches_loosely()) {
             if usage.setting == Setting::Where {
                 let found = find(row, &usage.member).unwrap_or(Found::Nothing);
                 usage.is_seen |= found != Found::Nothing;
@@ -140,7 +141,7 @@ impl<'a> UsageTracker<'a> {
             }
         }
         self.rows += 1;
-        if self.rows <= SAMPLED_ROWS && self.sightings.iter().any(|it| !it.is_seen) {
+        if self.rows <= SAMPLED_ROWS && self.usages.iter().any(|it| !it.is_seen) {
             self.sample("", row, 1);
         }
     }
@@ -152,7 +153,7 @@ impl<'a> UsageTracker<'a> {
             }
             let path = format!("{outer}{name}");
             // The names within an excluded member may be its data, as in a map.
-            if level < SAMPLED_LEVELS && !self.rules.excludes(&path) {
+            if level < SAMPLED_LEVELS && !self.rules.shaping.excludes(&path) {
                 let objects = Found::One(json).items().unwrap_or_default().into_iter().filter_map(members_of);
                 objects.take(SAMPLED_ROWS).for_each(|inner| self.sample(&format!("{path}."), &inner, level + 1));
             }
@@ -162,9 +163,9 @@ impl<'a> UsageTracker<'a> {
 
     /// Of the rows since the last call. Where there were none, nothing can be said.
     pub fn take(&mut self) -> Vec<MemberUsage> {
-        let Self { sightings, rows, members, .. } = std::mem::replace(self, Self::new(self.rules));
-        let mut sightings = Vec::from_iter(sightings.into_iter().filter(|_| rows > 0));
-        sightings.iter_mut().filter(|it| !it.is_seen).for_each(|it| it.suggest(members.iter()));
-        sightings
+        let Self { usages, rows, members, .. } = std::mem::replace(self, Self::new(self.rules));
+        let mut usages = Vec::from_iter(usages.into_iter().filter(|_| rows > 0));
+        usages.iter_mut().filter(|it| !it.is_seen).for_each(|it| it.suggest(members.iter()));
+        usages
     }
 }

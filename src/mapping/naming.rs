@@ -7,12 +7,12 @@ use serde_json::error::Category;
 use serde_json::value::RawValue;
 
 use super::endpoint::Endpoint;
-use super::rules::{KeyCase, Rules};
+use super::rules::{KeyCase, Shaping};
 use super::template::{Filter, ID, NameTemplate, PAGE, PAGE_MARK, Placeholder};
 use crate::json::{
     Decimal, Found, Member, NotText, Opaque, bare_number_hint, find, is_spelled_as, members_up_to_error, text_of,
 };
-use crate::storage::{STATE_FOLDER, UnfitName};
+use crate::storage::UnfitName;
 use crate::text::shortened;
 
 /// For one row and one endpoint.
@@ -107,13 +107,13 @@ pub fn read_row(line: &[u8]) -> Result<Option<Vec<Member<'_>>>, RowError> {
 }
 
 pub struct Namer<'a> {
-    rules: &'a Rules,
+    shaping: &'a Shaping,
     endpoint: &'a Endpoint,
 }
 
 impl<'a> Namer<'a> {
-    pub fn new(rules: &'a Rules, endpoint: &'a Endpoint) -> Self {
-        Self { rules, endpoint }
+    pub fn new(shaping: &'a Shaping, endpoint: &'a Endpoint) -> Self {
+        Self { shaping, endpoint }
     }
 
     /// Each is distinct. That of a list with pages has [`PAGE_MARK`] for the page.
@@ -136,7 +136,7 @@ impl<'a> Namer<'a> {
         names.dedup();
         for name in &names {
             let last_page = template.has_page().then(|| name.replace(PAGE_MARK, LAST_PAGE));
-            check_name(last_page.as_ref().unwrap_or(name), self.rules).map_err(RowError::Name)?;
+            check_name(last_page.as_ref().unwrap_or(name), self.shaping).map_err(RowError::Name)?;
         }
         Ok(names)
     }
@@ -146,7 +146,7 @@ impl<'a> Namer<'a> {
         if placeholder.member == PAGE {
             return Ok(vec![PAGE_MARK.into()]);
         }
-        let (member, may_lack) = (self.rules.member_of(placeholder), self.endpoint.may_leave_rows_out());
+        let (member, may_lack) = (self.shaping.member_of(placeholder), self.endpoint.may_leave_rows_out());
         let blame = |flaw| RowError::Value { member: member.into(), flaw };
         // Of repeated members the last counts, but an object or array in the place of a value spoils the row.
         let is_spoiled = || row.iter().any(|(name, json)| json.starts_with(['{', '[']) && is_spelled_as(name, member));
@@ -160,12 +160,12 @@ impl<'a> Namer<'a> {
         let mut values = Vec::with_capacity(items.len());
         for json in items.into_iter().filter(|json| !(may_lack && *json == "null")) {
             let text = match text_of(json) {
-                Ok(text) if json.starts_with('"') || self.rules.numbers_as_spelled => text,
+                Ok(text) if json.starts_with('"') || self.shaping.numbers_as_spelled => text,
                 Ok(number) => Decimal::parse(&number).plain().ok_or(RowError::Name(UnfitName::TooLong.into()))?.into(),
                 Err(NotText::OtherType) => return Err(blame(ValueError::OtherType)),
                 Err(NotText::HalfSurrogatePair) => return Err(blame(ValueError::HalfSurrogatePair)),
             };
-            match self.rules.filtered(placeholder, text) {
+            match self.shaping.filtered(placeholder, text) {
                 Ok(value) if value.contains(PAGE_MARK) => return Err(RowError::Name(UnfitName::OddCharacter.into())),
                 Err(ValueError::Blank) if may_lack => {}
                 value => values.push(value.map_err(blame)?),
@@ -178,14 +178,14 @@ impl<'a> Namer<'a> {
     pub fn name_for_key(&self, key: &str) -> Option<String> {
         let template = &self.endpoint.name;
         let [(placeholder, text)] = &template.placeholders[..] else { return None };
-        let value = self.rules.filtered(placeholder, key.into()).ok().filter(|_| template.has_members())?;
+        let value = self.shaping.filtered(placeholder, key.into()).ok().filter(|_| template.has_members())?;
         Some([template.prefix(), &value, text].concat())
     }
 
     /// A reason that helps to mend the row, and its key if it has one. This reads the row again.
     pub fn explain(&self, error: RowError, line: &[u8]) -> (String, Option<String>) {
         let line = str::from_utf8(line).unwrap_or_default();
-        let (row, first) = (members_up_to_error(line).0, self.rules.name_members(self.endpoint).into_iter().next());
+        let (row, first) = (members_up_to_error(line).0, self.shaping.name_members(self.endpoint).into_iter().next());
         let key = match first.map(|member| find(&row, &member)) {
             Some(Ok(Found::One(json))) => text_of(json).ok().map(|key| shortened(&key)),
             _ => None,
@@ -207,7 +207,7 @@ impl<'a> Namer<'a> {
     }
 }
 
-impl Rules {
+impl Shaping {
     fn filtered<'v>(&self, placeholder: &Placeholder, value: Cow<'v, str>) -> Result<Cow<'v, str>, ValueError> {
         let is_id = placeholder.member == ID;
         if value.trim_start().is_empty() {
@@ -248,9 +248,9 @@ impl Rules {
 }
 
 /// Whether a report may have this name.
-pub fn check_name(name: &str, rules: &Rules) -> Result<(), NameError> {
-    rules.name_rules().check(name)?;
-    if rules.documents().any(|document| document == name) { Err(NameError::Document) } else { Ok(()) }
+pub fn check_name(name: &str, shaping: &Shaping) -> Result<(), NameError> {
+    shaping.names.check(name)?;
+    if shaping.documents().any(|document| document == name) { Err(NameError::Document) } else { Ok(()) }
 }
 
 #[cfg(test)]
@@ -261,27 +261,28 @@ mod tests {
     use serde_json::{Value, json};
 
     use super::*;
+    use crate::storage::NameRules;
 
-    fn rules(template: &str) -> Rules {
-        Rules::naming(template)
+    fn shaping(template: &str) -> Shaping {
+        Shaping::naming(template)
     }
 
-    fn name_of_line(line: &str, rules: &Rules) -> Result<String, RowError> {
-        Ok(Namer::new(rules, &rules.endpoints[0]).names(&read_row(line.as_bytes())?.unwrap())?.remove(0))
+    fn name_of_line(line: &str, shaping: &Shaping) -> Result<String, RowError> {
+        Ok(Namer::new(shaping, &shaping.endpoints[0]).names(&read_row(line.as_bytes())?.unwrap())?.remove(0))
     }
 
-    fn name_of(row: &Value, rules: &Rules) -> Result<String, RowError> {
-        name_of_line(&row.to_string(), rules)
+    fn name_of(row: &Value, shaping: &Shaping) -> Result<String, RowError> {
+        name_of_line(&row.to_string(), shaping)
     }
 
-    fn name(id: &str, rules: &Rules) -> Result<String, RowError> {
-        name_of(&json!({ "PackageId": id }), rules)
+    fn name(id: &str, shaping: &Shaping) -> Result<String, RowError> {
+        name_of(&json!({ "PackageId": id }), shaping)
     }
 
     #[test]
     fn ids_are_lowercased_and_otherwise_literal() {
-        assert_eq!(name(" C# %2F?", &Rules::default()).unwrap(), "recentpopularitydetail_ c# %2f?.json");
-        assert_eq!(name("Ab", &Rules { key_case: KeyCase::Preserve, ..rules("X/{id}") }).unwrap(), "X/Ab");
+        assert_eq!(name(" C# %2F?", &Shaping::default()).unwrap(), "recentpopularitydetail_ c# %2f?.json");
+        assert_eq!(name("Ab", &Shaping { key_case: KeyCase::Preserve, ..shaping("X/{id}") }).unwrap(), "X/Ab");
     }
 
     #[test]
@@ -295,15 +296,15 @@ mod tests {
             ("{name|first:3|slug}", "ü-"),
             ("{name|lower|first:1}/{name|lower|path}", "ü/ü_. b/c"),
         ] {
-            assert_eq!(name_of(&row, &rules(template)).unwrap(), wanted);
+            assert_eq!(name_of(&row, &shaping(template)).unwrap(), wanted);
         }
     }
 
     #[test]
     fn a_number_is_in_plain_decimal_unless_the_rules_are_nugets() {
         for (numbers_as_spelled, wanted) in [(false, "70-7.0"), (true, "7.0E1-7.0")] {
-            let rules = Rules { numbers_as_spelled, ..rules("{n}-{text}") };
-            assert_eq!(name_of_line(r#"{"n":7.0E1,"text":"7.0"}"#, &rules).unwrap(), wanted);
+            let shaping = Shaping { numbers_as_spelled, ..shaping("{n}-{text}") };
+            assert_eq!(name_of_line(r#"{"n":7.0E1,"text":"7.0"}"#, &shaping).unwrap(), wanted);
         }
     }
 
@@ -313,8 +314,8 @@ mod tests {
     }
 
     #[test]
-    fn each_defect_has_its_reason() {
-        let rules = Rules { manifest: Some("index".into()), ..rules("{k}") };
+    fn each_error_has_its_reason() {
+        let shaping = Shaping { manifest: Some("index".into()), ..shaping("{k}") };
         for (line, reason) in [
             (r#"{"k":false}"#, "k is neither a string nor a number"),
             (r#"{"k":[],"k":"a"}"#, "k is neither a string nor a number"),
@@ -329,15 +330,15 @@ mod tests {
             (r#"{"k":"\ud83f\udfff"}"#, "blob storage refuses"),
             (r#"{"k":"index"}"#, "Manifest"),
         ] {
-            let said = name_of_line(line, &rules).unwrap_err().to_string();
+            let said = name_of_line(line, &shaping).unwrap_err().to_string();
             assert!(said.contains(reason), "{line}: {said}");
         }
     }
 
     #[test]
     fn a_rejection_says_how_to_mend_the_row() {
-        let rules = rules("{k}");
-        let namer = Namer::new(&rules, &rules.endpoints[0]);
+        let shaping = shaping("{k}");
+        let namer = Namer::new(&shaping, &shaping.endpoints[0]);
         for (line, words, key) in [
             (r#"{"k":"@a/b"}"#, "`path`", Some("@a/b")),
             (r#"{"k":"a","x":NaN}"#, "a bare NaN", Some("a")),
@@ -345,20 +346,21 @@ mod tests {
             (r#"{"sku":1,"stock":2}"#, "it has sku, stock", None),
             (r#"{"k":{"0":"a"},"n":{"0":1}}"#, "orient=\"records\"", None),
         ] {
-            let said = namer.explain(name_of_line(line, &rules).unwrap_err(), line.as_bytes());
+            let said = namer.explain(name_of_line(line, &shaping).unwrap_err(), line.as_bytes());
             assert!(said.0.contains(words) && said.1.as_deref() == key, "{line}: {said:?}");
         }
     }
 
     #[test]
     fn length_counts_in_characters_and_for_a_folder_in_bytes_too() {
-        let (blobs, folder) = (rules("{id}"), Rules { file_names: true, ..rules("{id}") });
+        let (blobs, folder) = (shaping("{id}"), Shaping { names: NameRules::Files, ..shaping("{id}") });
         assert!(name(&"é".repeat(128), &blobs).is_ok());
         assert!(name(&"e".repeat(129), &blobs).is_err());
         assert!(name(&"é".repeat(127), &folder).is_ok());
         assert!(name(&"é".repeat(128), &folder).is_err());
 
-        let deep = Rules { path_length: (24, 4), ..rules("{PackageId|path}") };
+        let deep =
+            Shaping { names: NameRules::Blobs { path_chars: 24, path_segments: 4 }, ..shaping("{PackageId|path}") };
         let fits = |text: String| name(&text, &deep).is_ok();
         assert_eq!([1_000, 1_001].map(|length| fits("é".repeat(length))), [true, false]);
         assert_eq!([249, 250].map(|folders| fits("a/".repeat(folders) + "a")), [true, false]);
@@ -366,10 +368,10 @@ mod tests {
 
     #[test]
     fn only_names_that_a_row_gives_are_ours() {
-        let rules = rules("p/{id}.json");
-        assert!(rules.could_give("p/a.json.json"));
+        let shaping = shaping("p/{id}.json");
+        assert!(shaping.could_give("p/a.json.json"));
         for name in ["p/.json", "p/A.json", "p/old/a.json", "p/a.html", "a.json"] {
-            assert!(!rules.could_give(name), "{name}");
+            assert!(!shaping.could_give(name), "{name}");
         }
     }
 
@@ -384,14 +386,15 @@ mod tests {
             file_names: bool,
         ) {
             let Ok(template) = NameTemplate::parse(&template) else { return Ok(()) };
-            let rules = Rules { file_names, ..rules(template.as_str()) };
-            let Ok(name) = name_of(&json!({ "a": a, "b": b }), &rules) else { return Ok(()) };
+            let mut shaping = shaping(template.as_str());
+            shaping.names = if file_names { NameRules::Files } else { shaping.names };
+            let Ok(name) = name_of(&json!({ "a": a, "b": b }), &shaping) else { return Ok(()) };
 
             let path: Vec<_> = Path::new(&name).components().collect();
             prop_assert!(path.iter().all(|it| matches!(it, Component::Normal(_))) && path.len() == name.split('/').count());
             prop_assert!(!name.contains(['\\', '\0']));
             prop_assert!(!file_names || !(name.starts_with(".report-fanout-") || name.starts_with("_state/")));
-            prop_assert!(rules.could_give(&name));
+            prop_assert!(shaping.could_give(&name));
         }
     }
 }

@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::endpoint::Endpoint;
 use super::fields::Field;
 use super::profile::{Profile, Shape};
-use super::rules::Rules;
+use super::rules::Shaping;
 use super::template::{Filter, PAGE};
 use crate::json::JsonTypes;
 
@@ -18,29 +18,29 @@ use crate::json::JsonTypes;
 pub const START: &str = r#"{"openapi":"3.1.0","x-generator":"report-fanout","#;
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
-pub fn document(name: &str, rules: &Rules, profile: &Profile) -> String {
+pub fn document(name: &str, shaping: &Shaping, profile: &Profile) -> String {
     // Paths that differ only in their parameters' names are one path to OpenAPI.
     let mut by_form = BTreeMap::<Vec<&str>, Vec<&Endpoint>>::new();
-    for endpoint in &rules.endpoints {
+    for endpoint in &shaping.endpoints {
         let texts = endpoint.name.placeholders.iter().map(|(_, text)| text.as_str());
         by_form.entry([endpoint.name.prefix()].into_iter().chain(texts).collect()).or_default().push(endpoint);
     }
     let mut rest = json!({
         "info": { "title": "Static JSON API", "version": "1" },
         "servers": [{ "url": Some("../".repeat(name.matches('/').count())).filter(|it| !it.is_empty()).unwrap_or("./".into()).trim_end_matches('/') }],
-        "paths": Map::from_iter(by_form.values().map(|endpoints| path_item(endpoints, rules, profile))),
+        "paths": Map::from_iter(by_form.values().map(|endpoints| path_item(endpoints, shaping, profile))),
     });
     rest.sort_all_objects();
     format!("{START}{}", &rest.to_string()[1..])
 }
 
-fn path_item(endpoints: &[&Endpoint], rules: &Rules, profile: &Profile) -> (String, Value) {
+fn path_item(endpoints: &[&Endpoint], shaping: &Shaping, profile: &Profile) -> (String, Value) {
     let template = &endpoints[0].name;
     let (mut path, mut parameters) =
         (format!("/{}", utf8_percent_encode(template.prefix(), ESCAPED)), Vec::<Value>::new());
     for (placeholder, text) in &template.placeholders {
         let is_page = placeholder.member == PAGE;
-        let member = if is_page { "page" } else { rules.member_of(placeholder) };
+        let member = if is_page { "page" } else { shaping.member_of(placeholder) };
         let mut name = member.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         while parameters.iter().any(|it| it["name"] == name) {
             name.push('_');

@@ -1,4 +1,4 @@
-//! What decides which rows become which reports.
+//! How rows are read, and how reports are shaped from them.
 
 use std::borrow::Cow;
 use std::io::Write;
@@ -12,53 +12,42 @@ use super::endpoint::Endpoint;
 use super::selection::Selection;
 use super::template::{ID, PAGE, Placeholder};
 use super::types::Types;
-use crate::json::is_within;
-use crate::source::{Dialect, Reading};
+use crate::source::{Dialect, ReadOptions};
 use crate::storage::NameRules;
 
-/// Stored with a generation, so that every worker reads it the way it was checked.
+/// All that decides which reports the rows give. Equal rules give equal reports from equal rows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(test, derive(Default))]
+pub struct Rules {
+    pub reading: Reading,
+    pub shaping: Shaping,
+}
+
+/// How the source's text becomes rows.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Rules {
+pub struct Reading {
+    pub csv: Dialect,
+    pub types: Types,
+    pub max_line_bytes: usize,
+}
+
+/// Which files the rows give, under which names and with which bytes.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Shaping {
     pub key_field: String,
     pub key_case: KeyCase,
     /// There is at least one.
     pub endpoints: Vec<Endpoint>,
-    #[serde(default)]
     pub selection: Selection,
     /// In a name, `7.0` is not made `7`.
     pub numbers_as_spelled: bool,
-    #[serde(default)]
-    pub types: Types,
-    #[serde(default)]
-    pub csv: Dialect,
-    pub max_line_bytes: usize,
-    pub max_rejected_percent: f64,
-    /// So many rejected rows are within any limit. Only a generation that an earlier release began has any.
-    pub always_tolerated: u64,
-    /// The destination is a local folder, which allows fewer names than blob storage.
-    pub file_names: bool,
-    /// How much of a blob's name the destination's own path takes up: characters, and segments.
-    pub path_length: (usize, usize),
-    pub duplicates: Duplicates,
-    pub cache_control: Option<String>,
+    /// The names that the destination can hold.
+    pub names: NameRules,
     pub gzip: bool,
     pub manifest: Option<String>,
-    #[serde(default)]
     pub open_api: Option<String>,
-    #[serde(default)]
-    pub field_guard: bool,
-    /// The public members that the guard leaves alone.
-    #[serde(default)]
-    pub unguarded: Vec<String>,
-}
-
-/// What becomes of rows that give one name, in an endpoint that is no list.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum Duplicates {
-    Last,
-    Fail,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -68,9 +57,16 @@ pub enum KeyCase {
     Preserve,
 }
 
-/// NuGet's.
 #[cfg(test)]
-impl Default for Rules {
+impl Default for Reading {
+    fn default() -> Self {
+        Self { csv: Dialect::default(), types: Types::default(), max_line_bytes: 64 << 20 }
+    }
+}
+
+/// The tests start from NuGet's set-up, in blobs.
+#[cfg(test)]
+impl Default for Shaping {
     fn default() -> Self {
         Self {
             key_field: crate::json::ORIGINAL_KEY.into(),
@@ -78,31 +74,46 @@ impl Default for Rules {
             endpoints: vec![Endpoint::of(super::NameTemplate::original())],
             selection: Selection::default(),
             numbers_as_spelled: true,
-            types: Types::default(),
-            csv: Dialect::default(),
-            max_line_bytes: 64 << 20,
-            max_rejected_percent: 1.0,
-            always_tolerated: 0,
-            file_names: false,
-            path_length: (0, 0),
-            duplicates: Duplicates::Last,
-            cache_control: None,
+            names: NameRules::Blobs { path_chars: 0, path_segments: 0 },
             gzip: false,
             manifest: None,
             open_api: None,
-            field_guard: false,
-            unguarded: Vec::new(),
         }
     }
 }
 
 impl Rules {
-    pub fn name_rules(&self) -> NameRules {
-        let (path_chars, path_segments) = self.path_length;
-        if self.file_names { NameRules::Files } else { NameRules::Blobs { path_chars, path_segments } }
+    /// How to read a part from its start to its end.
+    pub fn read_options(&self) -> ReadOptions {
+        let (shaping, Reading { csv, max_line_bytes, .. }) = (self.shaping.clone(), self.reading.clone());
+        let needed = shaping.key_members();
+        let is_needless = Some(Arc::new(move |member: &str| !shaping.depends_on(member)) as _);
+        ReadOptions { max_row_bytes: max_line_bytes, bytes: None, csv, needed, is_needless }
     }
 
-    /// The bytes that are stored for a row. The check and the publishing both ask here, so their hashes agree.
+    /// Whether this endpoint's reports are the rows, byte for byte.
+    pub fn leave_rows_as_they_are(&self, endpoint: &Endpoint) -> bool {
+        let Selection { fields, exclude, .. } = &self.shaping.selection;
+        self.reading.types.members.is_empty()
+            && fields.is_empty()
+            && exclude.is_empty()
+            && endpoint.fields.is_empty()
+            && endpoint.list.is_none()
+    }
+
+    /// A page, a list with a `Limit` and a renamed member may each pass `MaxLineBytes`.
+    pub fn longest_report(&self) -> u64 {
+        let is_bounded = |it: &Endpoint| it.fields.is_empty() && it.keeps_every_row();
+        if self.shaping.selection.fields.is_empty() && self.shaping.endpoints.iter().all(is_bounded) {
+            self.reading.max_line_bytes as u64
+        } else {
+            u32::MAX.into()
+        }
+    }
+}
+
+impl Shaping {
+    /// The bytes that are stored for a row. Conversion and deployment both ask here, so their hashes agree.
     pub fn body_of<'a>(&self, row: impl Into<Cow<'a, [u8]>>) -> Cow<'a, [u8]> {
         let row = row.into();
         if !self.gzip {
@@ -128,42 +139,9 @@ impl Rules {
         placeholders.map(|it| self.member_of(it).to_owned()).collect()
     }
 
-    /// Those that every row must have.
+    /// The members that every row must have.
     pub fn key_members(&self) -> Vec<String> {
         self.endpoints.iter().filter(|it| !it.may_leave_rows_out()).flat_map(|it| self.name_members(it)).collect()
-    }
-
-    /// How to read a part from its start to its end.
-    pub fn reading(&self) -> Reading {
-        let (rules, csv) = (self.clone(), self.csv.clone());
-        let is_needless = Some(Arc::new(move |member: &str| !rules.depends_on(member)) as _);
-        Reading { max_row_bytes: self.max_line_bytes, bytes: None, csv, needed: self.key_members(), is_needless }
-    }
-
-    /// Whether this endpoint's reports are the rows, byte for byte.
-    pub fn leave_rows_as_they_are(&self, endpoint: &Endpoint) -> bool {
-        let Selection { fields, exclude, .. } = &self.selection;
-        self.types.members.is_empty()
-            && fields.is_empty()
-            && exclude.is_empty()
-            && endpoint.fields.is_empty()
-            && endpoint.list.is_none()
-    }
-
-    /// Without what concerns only judging or writing, and so leaves the rows' names, bodies and counts as they are.
-    pub fn for_converting(&self) -> Self {
-        let (max_rejected_percent, always_tolerated, cache_control) = Default::default();
-        Self { max_rejected_percent, always_tolerated, cache_control, duplicates: Duplicates::Last, ..self.clone() }
-    }
-
-    /// A page, a list with a `Limit` and a renamed member may each pass `MaxLineBytes`.
-    pub fn longest_report(&self) -> u64 {
-        let is_bounded = |it: &Endpoint| it.fields.is_empty() && it.keeps_every_row();
-        if self.selection.fields.is_empty() && self.endpoints.iter().all(is_bounded) {
-            self.max_line_bytes as u64
-        } else {
-            u32::MAX.into()
-        }
     }
 
     /// The names of the files that describe a generation, and are no reports.
@@ -171,33 +149,7 @@ impl Rules {
         self.manifest.iter().chain(&self.open_api).map(String::as_str)
     }
 
-    pub fn need_a_profile(&self) -> bool {
-        self.field_guard || self.open_api.is_some()
-    }
-
-    pub fn guards(&self, member: &str) -> bool {
-        !self.unguarded.iter().any(|exempt| is_within(member, exempt))
-    }
-
-    pub fn have_lists(&self) -> bool {
+    pub fn has_lists(&self) -> bool {
         self.endpoints.iter().any(|endpoint| endpoint.list.is_some())
-    }
-
-    /// Whether both give the same reports from the same rows, if they give any.
-    pub fn give_the_same_reports(&self, other: &Self) -> bool {
-        let rest = Self {
-            // It follows from the template, or else from the release that began the generation.
-            numbers_as_spelled: self.numbers_as_spelled,
-            max_rejected_percent: self.max_rejected_percent,
-            always_tolerated: self.always_tolerated,
-            duplicates: self.duplicates,
-            path_length: self.path_length,
-            manifest: self.manifest.clone(),
-            open_api: self.open_api.clone(),
-            field_guard: self.field_guard,
-            unguarded: self.unguarded.clone(),
-            ..other.clone()
-        };
-        *self == rest
     }
 }

@@ -1,10 +1,10 @@
 //! What follows for one member from `Fields`, `Exclude` and the endpoints' own `Fields`.
 
-use super::rules::Rules;
+use super::rules::Shaping;
 use super::selection::sources_of;
 use crate::json::{is_within, overlap};
 
-impl Rules {
+impl Shaping {
     /// The paths in a row that some endpoint has chosen. `None` if one has the whole row.
     pub fn chosen_members(&self) -> Option<Vec<String>> {
         let fields = &self.selection.fields;

@@ -1,94 +1,45 @@
-//! A generation while it is read and judged. It touches nothing but its own files.
+//! The generation that is being built, or that is ready for its review. It touches nothing but its own files.
 
 use serde::{Deserialize, Serialize};
 
-use super::generation::Generation;
-use super::guards::hold_reason::{HoldReason, Waiver};
-use crate::settings::Limits;
-use crate::snapshot::DataError;
+use super::generation::{Generation, GenerationId, PruningPutOff};
+use super::guards::hold_reason::Waiver;
+use super::history::HistoryEntry;
+use super::hold::is_wanted_by_another_worker;
+use super::outbox::Event;
+use super::settings::GenerationSettings;
+use super::state::Release;
+use crate::snapshot::{Assembled, Build, BuildOutcome, DataError};
 use crate::storage::Time;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Candidate {
-    /// Its `id` is the candidate's epoch.
-    pub generation: Generation,
-    pub phase: CandidatePhase,
-    /// The catalog that it takes pieces over from.
-    pub donor: Option<String>,
-    /// A rollback undid it, and `approve` has brought it back with its data.
-    pub was_undone: bool,
+    pub generation: GenerationId,
+    /// A generation gets a new epoch each time that it becomes the candidate.
+    pub epoch: u64,
+    pub stage: Stage,
     pub options: Options,
-    pub limits: Limits,
-    /// Those that its history raises. The others come from the evidence.
-    pub objections: Vec<HoldReason>,
     pub waiver: Waiver,
-    /// It replaced an unfinished candidate, so newer data waits until it is bad or live.
+    /// Newer data waits until this candidate is bad, held or live.
     pub protected: bool,
-    /// Counts its listings of the destination. A new one is due whenever the last may no longer be true.
-    pub listing: usize,
-}
-
-/// Outlasts the candidate, so that data with the same reports is judged as that was. Its data is not kept.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct LastHeld {
-    pub generation: Generation,
-    pub limits: Limits,
-    /// As the candidate's.
-    pub objections: Vec<HoldReason>,
-    pub waiver: Waiver,
-    /// A person may have reviewed another generation, so `approve` needs this one's number.
-    pub replaced_another: bool,
+    /// It has been live before. A rollback undid it, and `approve` has brought it back.
+    pub was_live: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum CandidatePhase {
-    Converting {
-        tasks: usize,
+pub enum Stage {
+    Building(Build),
+    /// It is reviewed as soon as the live generation gives way.
+    Built,
+    /// It has no catalog if its files were deleted to make room.
+    Bad {
+        error: DataError,
+        catalog: Option<String>,
     },
-    /// Rows that give one name are being brought together. The source is no longer needed.
-    Shuffling {
-        round: usize,
-        tasks: usize,
-    },
-    /// It is ruled on as soon as the live generation gives way.
-    Passed,
-    /// It waits for a person, or for newer data.
-    Held(Vec<HoldReason>),
-    Bad(DataError),
-    /// Its parts changed before they were read, or its files were lost.
+    /// Its parts or the settings changed, or its files were lost. It is remembered for its limits.
     Abandoned,
-}
-
-impl Candidate {
-    pub fn new(generation: Generation, phase: CandidatePhase, options: Options) -> Self {
-        let (donor, was_undone, limits, objections, waiver, protected, listing) = Default::default();
-        Self { generation, phase, donor, was_undone, options, limits, objections, waiver, protected, listing }
-    }
-
-    pub fn has_no_room(&self) -> bool {
-        matches!(self.phase, CandidatePhase::Bad(DataError::NoRoom(_)))
-    }
-
-    /// Whether a guard or the plan has to know what is in the destination.
-    pub fn needs_listing(&self) -> bool {
-        let is_wanted = self.compares_contents() || self.generation.recipe.prune;
-        // An undone generation is approved already, and tidying may be at work in its epoch.
-        is_wanted && !self.was_undone
-    }
-
-    pub fn compares_contents(&self) -> bool {
-        self.options.skip_unchanged || !self.generation.recipe.adopt
-    }
-
-    pub fn is_under_way(&self) -> bool {
-        matches!(
-            self.phase,
-            CandidatePhase::Converting { .. } | CandidatePhase::Shuffling { .. } | CandidatePhase::Passed
-        )
-    }
 }
 
 /// What was asked for when a generation was begun.
@@ -108,4 +59,131 @@ pub struct Options {
 pub enum Adoption {
     Partial,
     Finished,
+}
+
+impl Candidate {
+    pub fn new(generation: GenerationId, epoch: u64, stage: Stage, options: Options) -> Self {
+        Self { generation, epoch, stage, options, waiver: Waiver::None, protected: false, was_live: false }
+    }
+
+    pub fn is_under_way(&self) -> bool {
+        matches!(self.stage, Stage::Building(_) | Stage::Built)
+    }
+
+    pub fn error(&self) -> Option<&DataError> {
+        let Stage::Bad { error, .. } = &self.stage else { return None };
+        Some(error)
+    }
+
+    pub fn has_no_room(&self) -> bool {
+        matches!(self.error(), Some(DataError::NoRoom(_)))
+    }
+
+    /// The catalog that it needs while it has no snapshot.
+    pub fn catalog(&self) -> Option<&String> {
+        match &self.stage {
+            Stage::Building(build) => build.catalog(),
+            Stage::Bad { catalog, .. } => catalog.as_ref(),
+            Stage::Built | Stage::Abandoned => None,
+        }
+    }
+
+    /// The catalog of its own pieces, while it has no snapshot.
+    pub fn own_catalog(&self) -> Option<&String> {
+        self.catalog().filter(|_| !matches!(self.stage, Stage::Building(Build::Converting { .. })))
+    }
+}
+
+impl Release {
+    /// The candidate, unless it is over.
+    pub fn coming(&self) -> Option<&Candidate> {
+        self.candidate.as_ref().filter(|it| it.is_under_way())
+    }
+
+    /// Whether newer data has to wait for the candidate.
+    pub fn candidate_holds_up(&self, forced: bool) -> bool {
+        self.coming().is_some_and(|candidate| {
+            let waits_for_live = candidate.stage == Stage::Built && !self.may_supersede();
+            candidate.protected && !waits_for_live && !forced
+        })
+    }
+
+    /// Makes `generation` the candidate, in the place of any other and of any that a guard holds.
+    pub fn begin(&mut self, mut generation: Generation, mut candidate: Candidate) {
+        // A source that changes faster than it is read must not replace one candidate after another for ever.
+        candidate.protected = self.candidate.as_ref().is_some_and(|it| it.error().is_none());
+        // Reading the same data again under other settings is no way around its limits.
+        let earlier =
+            self.candidate_generation().into_iter().chain(self.last_held()).find(|it| it.has_the_data_of(&generation));
+        if let Some(earlier) = earlier {
+            let limits = &mut generation.settings.holding.limits;
+            *limits = limits.keeping(earlier.settings.holding.limits);
+        }
+        self.end_guard_hold();
+        if candidate.options.forced {
+            self.end_undone_holds(|it| it.has_the_data_of(&generation));
+        }
+        self.last_number = self.last_number.max(generation.number);
+        self.generations.insert(generation.id, generation);
+        self.candidate = Some(candidate);
+    }
+
+    /// Enters the outcome of one phase of the candidate's build.
+    pub fn advance(&mut self, Assembled { totals, outcome }: Assembled, now: Time) {
+        let Some(Candidate { generation: id, options, .. }) = self.candidate else { return };
+        let generation = self.generation_mut(id);
+        generation.totals = totals;
+        let stage = match outcome {
+            BuildOutcome::Unfinished(build) => Stage::Building(build),
+            BuildOutcome::Complete { snapshot, has_unreadable_lines } => {
+                if has_unreadable_lines {
+                    generation.pruning_put_off.get_or_insert(PruningPutOff::UnreadableLines);
+                }
+                generation.snapshot = Some(snapshot);
+                Stage::Built
+            }
+            BuildOutcome::Bad { error, catalog } => {
+                self.record(HistoryEntry::new(&self[id], options.began, now));
+                return self.fail_candidate(error, Some(catalog));
+            }
+        };
+        self.candidate.iter_mut().for_each(|candidate| candidate.stage = stage.clone());
+    }
+
+    /// `catalog` is what the build has left, if anything.
+    pub fn fail_candidate(&mut self, error: DataError, catalog: Option<String>) {
+        let Some(candidate) = &mut self.candidate else { return };
+        candidate.stage = Stage::Bad { error: error.clone(), catalog };
+        let id = candidate.generation;
+        self.generation_mut(id).snapshot = None;
+        self.outbox.post(self[id].number, Event::Bad(error));
+    }
+
+    pub fn abandon_candidate(&mut self) {
+        let Some(candidate) = &mut self.candidate else { return };
+        candidate.stage = Stage::Abandoned;
+        let id = candidate.generation;
+        self.generation_mut(id).snapshot = None;
+    }
+
+    /// Drops a generation that has never been live and was begun under other rules. Returns its number.
+    ///
+    /// Otherwise a run would publish what its own settings hide.
+    pub fn drop_outdated(&mut self, settings: &GenerationSettings) -> Option<u64> {
+        if let Some(number) = self.outdated_candidate(settings) {
+            self.abandon_candidate();
+            return Some(number);
+        }
+        let (held, reasons) = self.guard_hold()?;
+        let number =
+            Some(held).filter(|it| settings.outdate(&it.settings) && !is_wanted_by_another_worker(reasons))?.number;
+        self.end_guard_hold();
+        Some(number)
+    }
+
+    /// The candidate's number, if it has never been live and was begun under other rules.
+    pub fn outdated_candidate(&self, settings: &GenerationSettings) -> Option<u64> {
+        let candidate = self.coming().filter(|it| !it.was_live).map(|it| &self[it.generation]);
+        candidate.filter(|it| settings.outdate(&it.settings)).map(|it| it.number)
+    }
 }

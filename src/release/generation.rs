@@ -1,85 +1,83 @@
-//! One output of the upstream job, with all that shapes its reports.
+//! One version of the table, under the settings that it was begun with.
 
 use serde::{Deserialize, Serialize};
 
-use super::settings::Recipe;
-use super::warning::{PruneDoubt, Warning};
+use super::settings::{GenerationSettings, Pruning};
 use crate::cursor::Timestamp;
-use crate::mapping::MemberUsage;
-use crate::snapshot::{Contents, Totals};
-use crate::source::{Fingerprint, Part};
+use crate::snapshot::{SnapshotId, Totals};
+use crate::source::Fingerprint;
 use crate::storage::ETag;
 
-/// Small enough to stand in the state. Its parts and its pieces are listed in files of their own.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+/// The epoch in which a generation was begun.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct GenerationId(pub u64);
+
+/// The state has each generation once, and refers to it by its id.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Generation {
-    /// What people know it by. Generations with the same reports share it, so it is settled only at the ruling.
+    pub id: GenerationId,
+    /// What people know it by. Generations with the same reports share it, so it is settled only at the review.
     pub number: u64,
-    /// The epoch in which it was begun, which starts the names of the files that it made.
-    pub id: u64,
+    pub data: DataVersion,
+    pub settings: GenerationSettings,
+    /// Only `parts` is known until the parts are read.
+    pub totals: Totals,
+    /// `None` until it is built.
+    pub snapshot: Option<SnapshotId>,
+    /// The name of the list of members that it or an earlier generation has published, once it is reviewed.
+    pub known_members: Option<String>,
+    pub pruning_put_off: Option<PruningPutOff>,
+}
+
+/// What was found in the source.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct DataVersion {
     pub time: Timestamp,
-    /// The version of `_SUCCESS`, if that is what made it ready.
+    /// The version of `_SUCCESS`, if that is what made the data ready.
     pub marker: Option<ETag>,
     pub fingerprint: Fingerprint,
-    /// The name of its list of parts.
-    pub layout: String,
-    /// The name of its list of pieces, once it is judged.
-    pub catalog: Option<String>,
-    /// Its folder or file within the source, by which a `*` orders it.
+    /// The data's folder or file within the source, by which a `*` orders it.
     pub path: String,
-    pub recipe: Recipe,
-    /// Of its parts, as they are stored.
+    /// The name of the list of its parts.
+    pub layout: String,
+    /// The size of the parts, as they are stored.
     pub size: u64,
-    /// How many it is published in, once it has passed the check.
-    pub batches: usize,
-    /// All but `parts` are known once it is judged.
-    pub totals: Totals,
-    /// Known once it has passed the check.
-    pub contents: Option<Contents>,
-    /// Of the members that its settings name. It has none if it has no rows.
-    #[serde(default)]
-    pub sightings: Vec<MemberUsage>,
-    /// The name of its profile, if its settings ask for one.
-    pub profile: Option<String>,
-    /// The name of the list of members that it or an earlier generation has published, once it is ruled on.
-    pub known_members: Option<String>,
-    pub prune_doubt: Option<PruneDoubt>,
-    pub warnings: Vec<Warning>,
+    /// Whether some of the parts are not read, as the pieces of an earlier snapshot are taken over.
+    pub takes_pieces_over: bool,
+}
+
+/// Why a generation leaves stale reports alone, though `Prune` is on.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum PruningPutOff {
+    PublishedByTheOriginal,
+    UnreadableLines,
+    /// That release began it, so no guard has seen what it would delete.
+    EarlierRelease,
+    /// `Prune` was off by default in the release that began it.
+    EarlierDefault,
 }
 
 impl Generation {
-    /// Of which nothing is known but its parts.
-    pub fn new(parts: &[Part], recipe: Recipe) -> Self {
-        Self {
-            number: 0,
-            id: 0,
-            time: Timestamp::MIN,
-            marker: None,
-            fingerprint: Fingerprint::of(parts),
-            layout: String::new(),
-            catalog: None,
-            path: String::new(),
-            recipe,
-            size: parts.iter().map(|part| part.size).sum(),
-            batches: 0,
-            totals: Totals { parts: parts.len() as u64, ..Totals::default() },
-            contents: None,
-            sightings: Vec::new(),
-            profile: None,
-            known_members: None,
-            prune_doubt: None,
-            warnings: Vec::new(),
-        }
-    }
-
     pub fn prunes(&self) -> bool {
-        self.recipe.prune && self.prune_doubt.is_none()
+        self.settings.serving.pruning != Pruning::Off && self.pruning_put_off.is_none()
     }
 
-    /// Whether both are known to have the very same reports, in the same place.
+    /// Whether stale reports stay because `Prune` is off for this generation.
+    pub fn leaves_stale_reports_behind(&self) -> bool {
+        self.settings.serving.pruning == Pruning::Off || self.pruning_put_off == Some(PruningPutOff::EarlierDefault)
+    }
+
+    pub fn has_the_data_of(&self, other: &Self) -> bool {
+        self.data.fingerprint == other.data.fingerprint
+    }
+
+    /// Whether both are known to have the very same reports, with the same headers and in the same place.
     pub fn has_the_reports_of(&self, other: &Self) -> bool {
-        let digest = |it: &Self| it.contents.as_ref().map(|contents| contents.digest.clone());
-        digest(self).is_some() && digest(self) == digest(other) && self.recipe.destination.is(&other.recipe.destination)
+        self.snapshot.as_ref().zip(other.snapshot.as_ref()).is_some_and(|(own, others)| own.digest == others.digest)
+            && self.settings.serving.cache_control == other.settings.serving.cache_control
+            && self.settings.destination.is(&other.settings.destination)
     }
 }

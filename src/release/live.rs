@@ -1,32 +1,24 @@
-//! A generation while it is written to the destination.
+//! The generation that is being deployed, and why.
 
 use serde::{Deserialize, Serialize};
 
-use super::candidate::Options;
-use super::generation::Generation;
-use super::warning::Warning;
-use crate::storage::Time;
+use super::candidate::{Candidate, Options};
+use super::generation::{Generation, GenerationId};
+use super::state::Release;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Live {
-    pub generation: Generation,
+    pub generation: GenerationId,
+    /// The epoch in which it went live.
     pub epoch: u64,
     pub purpose: Purpose,
-    pub phase: LivePhase,
     pub options: Options,
-    /// It superseded an unfinished generation, so the next one waits until it is finished.
+    /// The next generation waits until this one is finished.
     pub protected: bool,
-    /// When it left [`LivePhase::Starting`].
-    pub started: Option<Time>,
-    /// How often the destination has vanished under it.
-    pub restarts: u32,
-    /// The name of the comparison with the destination that it made as the candidate, if that still holds.
-    pub compared: Option<String>,
-    pub warnings: Vec<Warning>,
+    pub warnings: Vec<String>,
 }
 
-/// Why a generation is live.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 pub enum Purpose {
@@ -35,53 +27,62 @@ pub enum Purpose {
     Rollback {
         last_epoch: u64,
     },
-    /// It is the published generation, and its missing and different reports are written.
+    /// It is the published generation, and a person has asked for its missing and different reports to be written.
     Repair,
+    /// It is the published generation, and a run has found the destination empty.
+    Refill,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum LivePhase {
-    /// Workers of earlier epochs may still be writing.
-    Starting,
-    Planning,
-    /// With the name of its plan.
-    Publishing {
-        plan: String,
-    },
+impl Purpose {
+    /// Whether it only mends the reports of the published generation.
+    pub fn only_mends(self) -> bool {
+        matches!(self, Self::Repair | Self::Refill)
+    }
 }
 
 impl Live {
-    pub fn starting(generation: Generation, epoch: u64, purpose: Purpose, options: Options) -> Self {
-        let phase = LivePhase::Starting;
-        Self {
-            generation,
-            epoch,
-            purpose,
-            phase,
-            options,
-            protected: false,
-            started: None,
-            restarts: 0,
-            compared: None,
-            warnings: Vec::new(),
-        }
+    pub fn new(generation: GenerationId, epoch: u64, purpose: Purpose, options: Options) -> Self {
+        Self { generation, epoch, purpose, options, protected: false, warnings: Vec::new() }
     }
 
     pub fn is_rollback(&self) -> bool {
         matches!(self.purpose, Purpose::Rollback { .. })
     }
+}
 
-    pub fn prunes(&self) -> bool {
-        self.purpose == Purpose::Publish && self.generation.prunes()
+impl Release {
+    /// The generation that a rollback is restoring.
+    pub fn restoring(&self) -> Option<&Generation> {
+        self.live.as_ref().filter(|live| live.is_rollback()).map(|live| &self[live.generation])
     }
 
-    /// Whether it deletes a stale report that this epoch was the last to have. An adopted one has no epoch.
-    pub fn deletes(&self, epoch: Option<u64>) -> bool {
-        match self.purpose {
-            Purpose::Publish => self.prunes(),
-            Purpose::Rollback { last_epoch } => epoch > Some(last_epoch),
-            Purpose::Repair => false,
+    /// The live generation, if it is on its way to being published.
+    pub fn publishing(&self) -> Option<GenerationId> {
+        self.live.as_ref().filter(|live| live.purpose == Purpose::Publish).map(|live| live.generation)
+    }
+
+    /// Whether the candidate, once it has passed, may take the live generation's place.
+    pub fn may_supersede(&self) -> bool {
+        let is_forced = self.candidate.as_ref().is_some_and(|it| it.options.forced);
+        self.live.as_ref().is_none_or(|live| !live.protected || (is_forced && !live.is_rollback()))
+    }
+
+    /// The candidate goes live.
+    pub(super) fn promote(&mut self, candidate: &Candidate, is_approved: bool, warnings: Vec<String>, epoch: u64) {
+        let generation = &self[candidate.generation];
+        let number = generation.number;
+        let replaced_settings = match self.served().next().filter(|it| it.has_the_data_of(generation)) {
+            Some(same) if generation.settings.give_the_site_of(&same.settings) => self.replaced_settings.clone(),
+            same => same.map(|it| it.settings.clone().into()),
+        };
+        self.replaced_settings = replaced_settings;
+        self.end_undone_holds(|it| it.number == number);
+        if self.guard_hold().is_none() {
+            self.holds.last = None;
         }
+        // Data may come faster than it can be deployed, so a generation that supersedes another is finished.
+        let protected = self.live.is_some() || is_approved;
+        let live = Live::new(candidate.generation, epoch, Purpose::Publish, candidate.options);
+        self.live = Some(Live { protected, warnings, ..live });
     }
 }

@@ -1,58 +1,48 @@
-//! Decides which generation is served.
+//! Decides which snapshot is served. Nothing here makes a request.
+//!
+//! [`Release`] is its part of the job's state. Each version of the table is a [`Generation`], which takes this way:
+//!
+//! 1. `decide` says whether the source's data is due. It then becomes the `candidate`, and its snapshot is built.
+//! 2. `review` asks the `guards`. The generation goes `live`, or waits in a `hold` until `commands` has an approval.
+//! 3. Once a live generation is deployed it is `published`, and is kept for a rollback.
+//!
+//! Each outcome leaves a notice in the `outbox`.
 
 mod candidate;
+mod command_error;
 mod commands;
 mod decide;
 mod generation;
 pub mod guards;
+mod history;
+mod hold;
 mod live;
 mod outbox;
 mod published;
 mod review;
+mod seen;
 mod settings;
 mod skip_reason;
 mod state;
-mod transitions;
 mod warning;
-pub mod wording;
 
-pub use self::candidate::Adoption;
-pub use self::candidate::Candidate;
-pub use self::candidate::CandidatePhase;
-pub use self::candidate::LastHeld;
-pub use self::candidate::Options;
-pub use self::commands::CommandError;
+pub use self::candidate::{Adoption, Candidate, Options, Stage};
+pub use self::command_error::CommandError;
 pub use self::commands::Request;
-pub use self::decide::Decision;
-pub use self::decide::Facts;
-pub use self::decide::RestartPolicy;
-pub use self::decide::decide;
-pub use self::decide::decide_on_pause;
-pub use self::generation::Generation;
-pub use self::guards::evidence::Comparison;
-pub use self::guards::evidence::Files;
-pub use self::guards::evidence::Impact;
-pub use self::guards::field_guard::KnownMembers;
-pub use self::guards::field_guard::Reviewed;
-pub use self::guards::hold_reason::Evidence;
-pub use self::guards::hold_reason::HoldReason;
-pub use self::guards::hold_reason::Review;
-pub use self::guards::hold_reason::Waiver;
-pub use self::live::Live;
-pub use self::live::LivePhase;
-pub use self::live::Purpose;
-pub use self::outbox::Event;
-pub use self::outbox::Notice;
-pub use self::published::Fate;
-pub use self::published::HistoryEntry;
-pub use self::published::Past;
-pub use self::published::Published;
-pub use self::review::Ruling;
-pub use self::settings::Address;
-pub use self::settings::Recipe;
-pub use self::skip_reason::Hold;
+pub use self::decide::{Decision, Facts, RestartPolicy, decide, decide_on_pause};
+pub use self::generation::{DataVersion, Generation, GenerationId, PruningPutOff};
+pub use self::guards::evidence::{Comparison, Evidence, FieldFindings};
+pub use self::guards::field_guard::{KnownMembers, Reviewed};
+pub use self::guards::hold_reason::{HoldReason, Waiver};
+pub use self::guards::limits::{Limits, Percents};
+pub use self::guards::wording::Held;
+pub use self::history::HistoryEntry;
+pub use self::hold::{Hold, HoldCause, LastHold};
+pub use self::live::{Live, Purpose};
+pub use self::outbox::{Event, Notice, Outbox};
+pub use self::published::{Deployed, Kept, PendingRetry, Published};
+pub use self::review::{Review, ReviewOutcome, Terms};
+pub use self::settings::{GenerationSettings, GuardSwitches, Holding, Pruning, Serving};
 pub use self::skip_reason::SkipReason;
-pub use self::state::Pause;
-pub use self::state::State;
-pub use self::warning::PruneDoubt;
-pub use self::warning::Warning;
+pub use self::state::{Pause, Release};
+pub use self::warning::ReleaseWarning;

@@ -1,100 +1,126 @@
-//! The published generation, and what became of those before it.
+//! The generation that was finished last, and those that are kept for a rollback.
 
 use serde::{Deserialize, Serialize};
 
-use super::generation::Generation;
-use super::live::Purpose;
-use super::settings::Recipe;
-use super::warning::Warning;
-use crate::cursor::Timestamp;
-use crate::deploy::StoredList;
-use crate::snapshot::Totals;
-use crate::storage::RefusedBlobs;
+use super::generation::GenerationId;
+use super::history::HistoryEntry;
+use super::live::{Live, Purpose};
+use super::outbox::Event;
+use super::state::Release;
+use crate::storage::{RefusedBlobs, Time};
+use crate::work::StoredList;
 
-/// The last generation to be finished.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Published {
-    pub generation: Generation,
-    /// The epoch in which it was live.
-    pub epoch: u64,
+    pub generation: GenerationId,
     pub by_rollback: bool,
-    /// The names that were deleted since the generations that it replaced.
-    pub deleted_names: StoredList,
-    /// The settings that it replaced on this same data.
-    pub replaced_recipe: Option<Recipe>,
+    /// This and the counts are those of its last deployment.
+    pub epoch: u64,
     pub written: u64,
     pub deleted: u64,
-    pub remainder: Option<PendingRetry>,
-    /// Of its publishing. Those of its data are in `generation`.
-    pub warnings: Vec<Warning>,
+    pub pending_retry: Option<PendingRetry>,
+    /// The warnings of its review and its deployment. Those of its data are in its snapshot.
+    pub warnings: Vec<String>,
 }
 
 /// What the destination refused. The cursor and the flag wait for it, and each run tries again.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PendingRetry {
     pub refused: RefusedBlobs,
-    /// Of the attempt that is to be repeated.
+    /// The purpose of the deployment that is to be repeated.
     pub purpose: Purpose,
     pub forced: bool,
 }
 
-impl Published {
-    /// Whether a run that sees it finished says `published`. A rollback is the result of its own command.
-    pub fn is_news(&self) -> bool {
-        !self.by_rollback || self.warnings.contains(&Warning::SiteWasGone)
-    }
-
-    /// With nothing written, deleted or left over.
-    pub fn of(generation: Generation, epoch: u64) -> Self {
-        let (by_rollback, deleted_names, replaced_recipe, written, deleted, remainder, warnings) = Default::default();
-        Self { generation, epoch, by_rollback, deleted_names, replaced_recipe, written, deleted, remainder, warnings }
-    }
-}
-
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Past {
-    pub generation: Generation,
-    pub fate: Fate,
+#[serde(rename_all = "camelCase")]
+pub struct Kept {
+    pub generation: GenerationId,
+    /// The epoch in which it was last published.
+    pub epoch: u64,
+    /// A generation that a rollback has undone is the first to be dropped, and is restored only by its number.
+    pub was_undone: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
-pub enum Fate {
-    /// It was published, last in this epoch, and can be restored. One that a rollback has undone since is the first to
-    /// be dropped, and is restored only by its number.
-    Kept { epoch: u64, was_undone: bool },
-    /// By a rollback, since newer data was last finished. No run begins on its data again unasked.
-    Undone,
-    /// It began to write since the published generation was finished, and gave way to another.
-    Interrupted,
-    /// Readers saw it before the published generation: all of it, or if it was interrupted perhaps only some.
-    Replaced { was_interrupted: bool },
+/// How the deployment of the live generation has ended.
+#[derive(Clone, Default)]
+pub struct Deployed {
+    pub epoch: u64,
+    pub written: u64,
+    pub deleted: StoredList,
+    pub refused: RefusedBlobs,
+    pub warnings: Vec<String>,
+    pub has_saved_cursor: bool,
 }
 
-impl Fate {
-    pub fn is_kept(self) -> bool {
-        matches!(self, Self::Kept { .. })
+impl Release {
+    pub fn pending_retry(&self) -> Option<&PendingRetry> {
+        self.published.as_ref()?.pending_retry.as_ref()
     }
 
-    /// The others are only compared with, for which their entries are enough.
-    pub fn may_be_published(self) -> bool {
-        self.is_kept() || self == Self::Undone
+    /// The live generation becomes the published one.
+    pub fn finish(&mut self, deployed: Deployed, now: Time) {
+        let Some(live) = self.live.take() else { return };
+        self.announce(&live, &deployed);
+        let Live { generation, purpose, options, warnings, .. } = live;
+        let Deployed { epoch, written, deleted, refused, .. } = deployed;
+        let pending_retry = (refused.count > 0).then_some(PendingRetry { refused, purpose, forced: options.forced });
+        let (warnings, time) = ([warnings, deployed.warnings].concat(), self[generation].data.time);
+        let same = self.published.as_ref().filter(|it| it.generation == generation);
+        let is_retry = same.and_then(|it| it.pending_retry.as_ref()).is_some_and(|it| it.purpose == purpose);
+        let by_rollback = matches!(purpose, Purpose::Rollback { .. });
+        let mut published =
+            Published { generation, by_rollback, epoch, written, deleted: deleted.length, pending_retry, warnings };
+        if purpose.only_mends() {
+            let Some(before) = same.cloned() else { return };
+            published.by_rollback = before.by_rollback;
+            // Mending does not prune, and so does not settle what an earlier deployment has left.
+            if !is_retry && before.pending_retry.is_some() {
+                published.pending_retry = before.pending_retry;
+            }
+            if purpose == Purpose::Repair {
+                published.warnings = before.warnings;
+            }
+            self.published = Some(published);
+            return;
+        }
+        if !by_rollback {
+            self.end_undone_holds(|it| it.data.time <= time);
+        }
+        if !is_retry {
+            let entry = HistoryEntry::new(&self[generation], options.began, now);
+            self.record(HistoryEntry { published: true, rollback: by_rollback, pruned: deleted.length, ..entry });
+        }
+        self.cursor = deployed.has_saved_cursor.then_some(time).or(self.cursor);
+        self.keep(generation, epoch, options.keep_generations);
+        self.note_replaced_by(generation, by_rollback, deleted);
+        self.published = Some(published);
     }
-}
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct HistoryEntry {
-    /// The generation's number, if it had one.
-    #[serde(default)]
-    pub generation: Option<u64>,
-    pub time: Timestamp,
-    pub published: bool,
-    /// It was restored.
-    #[serde(default)]
-    pub rollback: bool,
-    pub seconds: f64,
-    #[serde(flatten)]
-    pub totals: Totals,
-    pub pruned: u64,
+    /// A repair is the result of its own command, and gets no notice.
+    fn announce(&mut self, live: &Live, Deployed { written, deleted, refused, .. }: &Deployed) {
+        let (number, reports) = (self[live.generation].number, self[live.generation].totals.reports);
+        let event = match refused.count {
+            0 => Event::Published {
+                reports,
+                written: *written,
+                deleted: deleted.length,
+                is_restored: live.is_rollback(),
+            },
+            _ => Event::Refused(refused.clone()),
+        };
+        if live.purpose != Purpose::Repair {
+            self.outbox.post(number, event);
+        }
+    }
+
+    fn keep(&mut self, generation: GenerationId, epoch: u64, limit: usize) {
+        let number = self[generation].number;
+        self.kept.retain(|it| self.generations[&it.generation].number != number);
+        while self.kept.len() >= limit.max(1) {
+            self.kept.remove(self.kept.iter().position(|it| it.was_undone).unwrap_or(0));
+        }
+        self.kept.push(Kept { generation, epoch, was_undone: false });
+    }
 }

@@ -1,108 +1,152 @@
-//! Where a candidate that has passed the check is told from earlier generations, and goes live or waits.
+//! Tells the built candidate from earlier generations by its reports, and has it go live or wait.
 
-use super::candidate::{Candidate, CandidatePhase, LastHeld};
-use super::generation::Generation;
-use super::guards::hold_reason::{self, Evidence, HoldReason, Waiver};
-use super::guards::named_members;
-use super::outbox::Event;
-use super::published::Fate;
-use super::state::State;
-use super::warning::Warning;
+use super::candidate::Candidate;
+use super::generation::{Generation, GenerationId};
+use super::guards::evidence::Evidence;
+use super::guards::hold_reason::{HoldReason, Waiver};
+use super::guards::limits::Limits;
+use super::guards::{self, named_members};
+use super::hold::LastHold;
+use super::settings::GenerationSettings;
+use super::state::Release;
+use super::warning::ReleaseWarning;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Ruling {
+pub enum ReviewOutcome {
     Pass,
     Hold(Vec<HoldReason>),
     /// It has the very reports of a generation that a rollback has undone.
     Undone,
 }
 
-impl State {
-    /// The candidate as the generation that its reports make it: with that one's number, limits and approval.
-    pub fn identify(&self, candidate: &Candidate) -> Candidate {
-        let mut candidate = candidate.clone();
-        let generation = &mut candidate.generation;
-        let mut known = self.served().chain(self.last_held.iter().map(|it| &it.generation)).chain(self.undone());
-        if let Some(same) = known.find(|it| it.has_the_reports_of(generation)) {
-            generation.number = same.number;
-        } else if self.numbered(generation.number).any(|it| it.contents.is_some() && !it.has_the_reports_of(generation))
-        {
-            generation.number = self.last_number + 1;
-        }
-        if let Some(held) = self.last_held.as_ref().filter(|it| it.generation.has_the_reports_of(generation)) {
-            candidate.limits = candidate.limits.keeping(held.limits);
-            if generation.recipe.gives_the_site_of(&held.generation.recipe) {
-                candidate.objections = held.objections.clone();
-                candidate.waiver = candidate.waiver.max(held.waiver);
-            }
-        }
-        candidate
+pub struct Review {
+    pub number: u64,
+    pub outcome: ReviewOutcome,
+    pub warnings: Vec<ReleaseWarning>,
+}
+
+/// What a candidate is held to.
+#[derive(Clone, Copy)]
+pub struct Terms {
+    pub limits: Limits,
+    pub waiver: Waiver,
+}
+
+impl Release {
+    /// The last hold, if that was of a generation with the same reports.
+    fn last_hold_like(&self, generation: &Generation) -> Option<(&LastHold, &Generation)> {
+        self.holds.last.as_ref().zip(self.last_held()).filter(|(_, held)| held.has_the_reports_of(generation))
     }
 
-    /// `candidate` must be [identified](Self::identify).
-    pub fn ruling_on(&self, candidate: &Candidate, evidence: &Evidence) -> (Ruling, Vec<Warning>) {
-        let Candidate { generation, waiver, .. } = candidate;
-        let limits = candidate.limits.in_force();
-        let of_members = named_members::objections(generation, self.published.as_ref().map(|it| &it.generation));
-        let mut objections = [
-            of_members,
-            evidence.review.objections.clone(),
-            HoldReason::find(generation, limits, evidence),
-            candidate.objections.clone(),
+    /// The last hold, if that was of a generation that gives the same site.
+    fn last_hold_of_site(&self, generation: &Generation) -> Option<&LastHold> {
+        let (hold, held) = self.last_hold_like(generation)?;
+        generation.settings.give_the_site_of(&held.settings).then_some(hold)
+    }
+
+    /// A candidate with the reports of the last held generation has that one's limits and approval.
+    pub fn terms_of(&self, candidate: &Candidate) -> Terms {
+        let generation = &self[candidate.generation];
+        let own = generation.settings.holding.limits;
+        let limits = self.last_hold_like(generation).map_or(own, |(_, held)| own.keeping(held.settings.holding.limits));
+        let is_approved = self.last_hold_of_site(generation).is_some_and(|hold| hold.is_approved);
+        Terms { limits, waiver: if is_approved { Waiver::Approval } else { candidate.waiver } }
+    }
+
+    pub fn review(&self, candidate: &Candidate, evidence: &Evidence) -> Review {
+        let (generation, Terms { limits, waiver }) = (&self[candidate.generation], self.terms_of(candidate));
+        let mut reasons = [
+            named_members::reasons(&generation.settings, &evidence.members, evidence.published_members.as_ref()),
+            evidence.fields.reasons.clone(),
+            guards::reasons_in(evidence, generation, limits.in_force()),
+            self.reasons_in_history(generation),
         ]
         .concat();
-        objections.retain(|objection| objection.waiver() > *waiver);
-        let ruling = if *waiver == Waiver::None && self.undone().any(|it| it.number == generation.number) {
-            Ruling::Undone
-        } else if objections.is_empty() {
-            Ruling::Pass
-        } else {
-            Ruling::Hold(objections)
+        reasons.retain(|reason| reason.waiver() > waiver);
+        let by_reports = self.number_by_reports(generation);
+        let of_last_hold = self.last_hold_like(generation).map(|(_, held)| held.number);
+        let (number, outcome) = match waiver {
+            Waiver::Approval if candidate.was_live => (generation.number, ReviewOutcome::Pass),
+            // A person who has approved a number looks for that number.
+            Waiver::Approval => (of_last_hold.unwrap_or(by_reports), ReviewOutcome::Pass),
+            Waiver::None if self.undone().any(|it| it.number == by_reports) => (by_reports, ReviewOutcome::Undone),
+            _ if reasons.is_empty() => (by_reports, ReviewOutcome::Pass),
+            _ => (of_last_hold.unwrap_or_else(|| self.own_number(generation)), ReviewOutcome::Hold(reasons)),
         };
-        (ruling, hold_reason::warnings(generation, limits, evidence))
+        Review { number, outcome, warnings: guards::warnings_in(evidence, generation, limits.in_force()) }
     }
 
-    /// Carries the ruling on the candidate out. `compared` names the comparison that the evidence is from.
-    pub fn rule(&mut self, evidence: &Evidence, compared: Option<String>) {
-        let Some(unknown) = self.candidate.take() else { return };
-        let mut candidate = self.identify(&unknown);
-        candidate.generation.known_members = evidence.review.known_members.clone();
-        self.renumber(unknown.generation.number, candidate.generation.number);
-        match self.ruling_on(&candidate, evidence) {
-            (Ruling::Pass, warnings) => self.promote(candidate, warnings, compared),
-            (Ruling::Hold(objections), _) => {
-                self.note_hold(&candidate);
-                self.outbox.post(candidate.generation.number, Event::Held(objections.clone()));
-                (candidate.phase, candidate.waiver) = (CandidatePhase::Held(objections), Waiver::None);
-                self.candidate = Some(candidate);
-                self.list_again();
+    /// Carries out the review of the candidate. If it passes, it goes live in `epoch`.
+    pub fn apply_review(&mut self, evidence: &Evidence, epoch: u64) {
+        let Some(candidate) = self.candidate.take() else { return };
+        let (Review { number, outcome, warnings }, terms) =
+            (self.review(&candidate, evidence), self.terms_of(&candidate));
+        self.renumber(candidate.generation, number);
+        let generation = self.generation_mut(candidate.generation);
+        generation.settings.holding.limits = terms.limits;
+        generation.known_members = evidence.fields.known_members.clone();
+        match outcome {
+            ReviewOutcome::Pass => {
+                let warnings = warnings.iter().map(ToString::to_string).collect();
+                self.promote(&candidate, terms.waiver == Waiver::Approval, warnings, epoch);
             }
-            // In place of the undone one, so that this data is known from now on and is not read again.
-            (Ruling::Undone, _) => self.add_undone(candidate.generation),
+            ReviewOutcome::Hold(reasons) => self.hold_for_guards(&candidate, reasons),
+            // From now on this data is known as the undone one, and is not read again.
+            ReviewOutcome::Undone => self.hold_as_undone(candidate.generation),
         }
     }
 
-    fn numbered(&self, number: u64) -> impl Iterator<Item = &Generation> {
-        let past = self.with_fate(Fate::may_be_published);
-        let held = self.last_held.iter().map(|it| &it.generation);
-        self.served().chain(past).chain(held).filter(move |it| it.number == number)
+    /// What speaks against data that the job has seen before, under these settings.
+    fn reasons_in_history(&self, generation: &Generation) -> Vec<HoldReason> {
+        let gives_its_site = |other: &GenerationSettings| generation.settings.give_the_site_of(other);
+        let reason = match self.served().next().filter(|it| it.has_the_data_of(generation)) {
+            Some(_) => {
+                let goes_back = self.replaced_settings.as_deref().is_some_and(gives_its_site);
+                let is_served = self.served().any(|it| it.has_the_data_of(generation) && gives_its_site(&it.settings));
+                (goes_back && !is_served).then_some(HoldReason::SettingsTakeTurns)
+            }
+            None => {
+                self.undone().rfind(|it| it.has_the_data_of(generation)).map(|it| HoldReason::HasUndoneData(it.number))
+            }
+        };
+        let of_last_hold = || self.last_hold_of_site(generation).map(|hold| hold.reasons_in_history.clone());
+        reason.map(|it| vec![it]).or_else(of_last_hold).unwrap_or_default()
     }
 
-    /// A number that only this candidate has had is given back, so that people see no gaps.
-    fn renumber(&mut self, from: u64, to: u64) {
-        let is_known =
-            self.numbered(from).next().is_some() || self.history.iter().any(|it| it.generation == Some(from));
+    /// The number of a known generation with the same reports, or else a number that no other reports have.
+    fn number_by_reports(&self, generation: &Generation) -> u64 {
+        let mut known = self.served().chain(self.last_held()).chain(self.undone());
+        let has_other_reports = |it: &Generation| it.snapshot.is_some() && !it.has_the_reports_of(generation);
+        match known.find(|it| it.has_the_reports_of(generation)) {
+            Some(same) => same.number,
+            None if self.others_with_the_number_of(generation).any(has_other_reports) => self.last_number + 1,
+            None => generation.number,
+        }
+    }
+
+    /// A number that no other generation has, so that nobody takes held data for what is published.
+    fn own_number(&self, generation: &Generation) -> u64 {
+        self.others_with_the_number_of(generation).next().map_or(generation.number, |_| self.last_number + 1)
+    }
+
+    /// Renumbers a generation that shares its number with another.
+    pub fn give_own_number(&mut self, id: GenerationId) {
+        self.renumber(id, self.own_number(&self[id]));
+    }
+
+    fn others_with_the_number_of(&self, generation: &Generation) -> impl Iterator<Item = &Generation> {
+        self.generations.values().filter(move |it| it.number == generation.number && it.id != generation.id)
+    }
+
+    /// A number that only this generation has had is given back, so that people see no gaps.
+    fn renumber(&mut self, id: GenerationId, to: u64) {
+        let from = self[id].number;
+        let is_known = self.others_with_the_number_of(&self[id]).next().is_some()
+            || self.history.iter().any(|it| it.generation == Some(from));
         if from == self.last_number && !is_known {
             self.last_number -= 1;
         }
         self.last_number = self.last_number.max(to);
-    }
-
-    fn note_hold(&mut self, candidate: &Candidate) {
-        let Candidate { generation, limits, objections, .. } = candidate.clone();
-        let replaced_another =
-            self.last_held.as_ref().is_some_and(|it| it.replaced_another || it.generation.number != generation.number);
-        self.last_held =
-            Some(LastHeld { generation, limits, objections, waiver: Waiver::None, replaced_another }.into());
+        self.generation_mut(id).number = to;
     }
 }

@@ -1,84 +1,95 @@
-//! The settings that shape the site. Each generation stores its own, so that every worker applies the same.
+//! The settings that a generation stores, so that every worker applies the same.
+//!
+//! They are four values: how to read and how to shape, which together are the [`Rules`]; when to hold; and how to serve.
 
 use serde::{Deserialize, Serialize};
 
+use super::guards::limits::Limits;
 use crate::mapping::Rules;
-use crate::settings::{Unset, Writing};
+use crate::snapshot::{BuildSettings, Checks};
+use crate::storage::Address;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Recipe {
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GenerationSettings {
     pub rules: Rules,
+    pub holding: Holding,
+    pub serving: Serving,
     pub destination: Address,
-    pub prune: bool,
-    pub adopt: bool,
-    /// Whether the work area's top level gets a copy of each part, as NuGet's job leaves it.
-    pub copies: bool,
-    pub unset: Unset,
 }
 
-/// Where the destination is.
+/// When data is bad, and when it waits for a person.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Holding {
+    pub checks: Checks,
+    pub limits: Limits,
+    pub switches: GuardSwitches,
+}
+
+/// Whether each of the guards that have no limit is on.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct GuardSwitches {
+    /// `Adopt` turns this guard off.
+    pub others_files: bool,
+    /// Giving `Prune` turns this guard off.
+    pub left_behind_reports: bool,
+    /// `FieldGuard=false` turns this guard off.
+    pub unhidden_members: bool,
+}
+
+/// How a snapshot is put into the destination.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Address {
-    pub absolute: String,
-    /// The path from the work area, if both are local. It stays the same when they move together.
-    pub from_work: Option<String>,
+pub struct Serving {
+    pub cache_control: Option<String>,
+    pub pruning: Pruning,
 }
 
-impl Address {
-    pub fn is(&self, other: &Self) -> bool {
-        self.absolute == other.absolute || (self.from_work.is_some() && self.from_work == other.from_work)
+/// Which files are deleted once no row gives them.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Pruning {
+    Off,
+    OwnFiles,
+    AllThatFitATemplate,
+}
+
+impl Pruning {
+    pub fn of(prune: bool, adopt: bool) -> Self {
+        match (prune, adopt) {
+            (false, _) => Self::Off,
+            (true, false) => Self::OwnFiles,
+            (true, true) => Self::AllThatFitATemplate,
+        }
     }
 }
 
-impl Recipe {
-    pub fn new(rules: &Rules, destination: Address, writing: &Writing) -> Self {
-        let Writing { prune, adopt, copies, unset, .. } = *writing;
-        Self { rules: rules.clone(), destination, prune, adopt, copies, unset }
+impl Holding {
+    /// Whether every file that fits a template is the job's.
+    pub fn adopts(&self) -> bool {
+        !self.switches.others_files
+    }
+}
+
+impl GenerationSettings {
+    pub fn for_build(&self) -> BuildSettings<'_> {
+        BuildSettings { rules: &self.rules, checks: &self.holding.checks }
     }
 
-    /// This recipe with the defaults that `earlier` had. A default that a release has changed is no changed setting.
-    pub fn with_defaults_of(&self, earlier: &Self) -> Self {
-        let mut recipe = Self { copies: earlier.copies, ..self.clone() };
-        recipe.rules.always_tolerated = earlier.rules.always_tolerated;
-        recipe.rules.numbers_as_spelled = earlier.rules.numbers_as_spelled;
-        if self.unset.max_rejected_percent && earlier.unset.max_rejected_percent {
-            recipe.rules.max_rejected_percent = earlier.rules.max_rejected_percent;
-        }
-        if self.unset.duplicates && earlier.unset.duplicates {
-            recipe.rules.duplicates = earlier.rules.duplicates;
-        }
-        if self.unset.field_guard && earlier.unset.field_guard {
-            recipe.rules.field_guard = earlier.rules.field_guard;
-        }
-        if self.unset.prune && earlier.unset.prune {
-            recipe.prune = earlier.prune;
-        }
-        if self.unset.adopt && earlier.unset.adopt {
-            recipe.adopt = earlier.adopt;
-        }
-        if self.destination.is(&earlier.destination) {
-            recipe.destination = earlier.destination.clone();
-        }
-        recipe
+    /// Whether both make the same site of the same rows.
+    pub fn give_the_site_of(&self, other: &Self) -> bool {
+        self.destination.is(&other.destination) && self.rules == other.rules && self.serving == other.serving
     }
 
-    /// Whether both give the same names, bodies and headers from the same rows, if they give any.
-    pub fn gives_the_reports_of(&self, earlier: &Self) -> bool {
-        self.destination.is(&earlier.destination) && self.rules.give_the_same_reports(&earlier.rules)
+    /// Whether these settings read or shape otherwise than `earlier` ones for the same destination.
+    pub fn outdate(&self, earlier: &Self) -> bool {
+        self.destination.is(&earlier.destination) && self.rules != earlier.rules
     }
 
-    /// Whether both also leave the same other files in the destination.
-    pub fn gives_the_site_of(&self, earlier: &Self) -> bool {
-        let Self { rules, prune, adopt, .. } = self.with_defaults_of(earlier);
-        let prunes_alike = prune == earlier.prune && (adopt == earlier.adopt || !prune);
-        self.gives_the_reports_of(earlier)
-            && (&rules.manifest, &rules.open_api) == (&earlier.rules.manifest, &earlier.rules.open_api)
-            && prunes_alike
-    }
-
-    /// Whether reading the same data again could not end otherwise.
-    pub fn reads_as(&self, earlier: &Self) -> bool {
-        self.destination.is(&earlier.destination) && self.with_defaults_of(earlier).rules == earlier.rules
+    /// Whether building the same data again could not end otherwise.
+    pub fn build_as(&self, other: &Self) -> bool {
+        self.destination.is(&other.destination)
+            && self.rules == other.rules
+            && self.holding.checks == other.holding.checks
     }
 }

@@ -1,58 +1,44 @@
-//! What an operator should know of a generation, though it is no reason to stop.
+//! What an operator should know of a release, though it holds nothing back.
 
-use serde::{Deserialize, Serialize};
+use std::fmt;
 
-use super::guards::evidence::{Comparison, Files};
-use crate::snapshot::{NameClash, RejectedRow, SharedNames};
+use serde::Deserialize;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
-pub enum Warning {
-    Rejected {
-        count: u64,
-        example: Option<RejectedRow>,
-    },
-    NoRows,
-    AllFiltered,
+use super::generation::PruningPutOff;
+use super::guards::evidence::Comparison;
+use crate::snapshot::Files;
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum ReleaseWarning {
     Shrunk(Comparison),
-    /// The first few of so many files and folders in the source that are no parts.
-    Ignored {
-        names: Vec<String>,
-        count: u64,
-    },
-    SharedNames(SharedNames),
-    NameClash(NameClash),
-    NotPruned(PruneDoubt),
-    /// They fit the template, and are not the job's.
+    NotPruned(PruningPutOff),
+    /// These files fit the template, and are not the job's.
     OthersFiles(Files),
     SiteWasGone,
-    IgnoredBySplit {
-        setting: String,
-    },
-    /// This file is damaged, and listed names that the job has written.
-    NamesForgotten {
-        address: String,
-    },
-    /// A file of someone else's has this part's name in the work area.
-    NotMirrored {
-        part: String,
-    },
 }
 
-impl Warning {
-    pub fn of_ignored(names: &[String]) -> Option<Self> {
-        const SHOWN: usize = 10;
-        (!names.is_empty())
-            .then(|| Self::Ignored { names: names.iter().take(SHOWN).cloned().collect(), count: names.len() as u64 })
+impl fmt::Display for ReleaseWarning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Shrunk(comparison) => write!(f, "{comparison}; set MaxShrinkPercent to hold such data back"),
+            Self::NotPruned(cause) => write!(f, "Prune is on, but nothing is pruned, because {cause}"),
+            Self::OthersFiles(files) => {
+                write!(f, "the destination has {files} that NameTemplate fits but the job did not write; see Adopt")
+            }
+            Self::SiteWasGone => f.write_str("the reports had gone from the destination, and were written again"),
+        }
     }
 }
 
-/// Why stale reports are left alone.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub enum PruneDoubt {
-    PublishedByTheOriginal,
-    UnreadableLines,
-    /// That release began it, so no guard has seen what it would delete.
-    EarlierRelease,
+impl fmt::Display for PruningPutOff {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::PublishedByTheOriginal => f.write_str("NuGet's job published this data"),
+            Self::UnreadableLines => f.write_str("a line could not be read, and may have been any report"),
+            Self::EarlierRelease | Self::EarlierDefault => {
+                f.write_str("an earlier release began this generation; the next one prunes")
+            }
+        }
+    }
 }

@@ -3,24 +3,22 @@
 use crate::release::CommandError;
 use crate::snapshot::DataError;
 use crate::storage::{self, RefusedBlobs};
+use crate::work::{self, WorkArea};
 use crate::{cursor, source};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error(transparent)]
-    Storage(#[from] storage::Error),
+    Work(#[from] work::Error),
     #[error(transparent)]
     Cursor(#[from] cursor::Error),
-    #[error(transparent)]
-    Source(source::Error),
-    /// For a look at the source that is no run, and so has no verdict to give.
+
+    /// A look at the source has failed that is no run, and so has no verdict to give.
     #[error("{0}")]
     Unreadable(String),
-    #[error("cannot make a temporary folder: {0}")]
-    Scratch(std::io::Error),
-
-    #[error("{address} is missing or damaged; run with --force to start again from the source")]
-    Damaged { address: String },
+    /// Reading the source again would not help, since its data waits for a person.
+    #[error("{address} is missing or damaged; meanwhile {waiting}")]
+    DamagedWhileHeld { address: String, waiting: String },
     #[error("{address} is damaged; stop all workers and delete it, then run with --force")]
     StateDamaged { address: String },
     #[error("{0}; `cursor set min` mends it, and the data is then published again")]
@@ -28,8 +26,6 @@ pub enum Error {
     #[error("{address} has format {format}, from a newer report-fanout; upgrade this one")]
     NewerFormat { address: String, format: u32 },
 
-    #[error("Work: {work} holds {file}, and is no work area of report-fanout or NuGet's job; give it an empty folder")]
-    ForeignWorkArea { work: String, file: String },
     #[error("Work: anyone can read {0}, and it would hold all your rows; give it a private container")]
     PublicWorkArea(String),
     #[error("Source and Work: {part} is a link into the work area; give each a folder of its own")]
@@ -41,18 +37,14 @@ pub enum Error {
 
     #[error("{0}")]
     BlobsRefused(RefusedBlobs),
-    #[error("the copy to {address} failed: {cause}; the next run tries again")]
-    CopyFailed { address: String, cause: String },
-    #[error("the copy to {address} is still pending; the next run waits on")]
-    CopyPending { address: String },
+
     #[error("the source keeps changing while it is copied; run again once upstream has finished")]
     SourceKeepsChanging,
-    #[error("something else keeps changing the work area; is NuGet's job running?")]
-    WorkAreaKeepsChanging,
+
     #[error("{0} keeps losing reports while they are written; stop whatever deletes them")]
     DestinationKeepsVanishing(String),
 
-    /// For a function, which can fail in no other way.
+    /// A function has no other way to say that the data is bad.
     #[error("{0}")]
     BadData(DataError),
     #[error("{0}")]
@@ -72,30 +64,50 @@ pub enum Error {
 impl Error {
     /// Whether it is the settings that are wrong.
     pub fn is_wrong_setting(&self) -> bool {
-        matches!(self, Self::ForeignWorkArea { .. } | Self::PublicWorkArea(_) | Self::LinkIntoWorkArea { .. })
+        matches!(
+            self,
+            Self::Work(work::Error::ForeignFile { .. }) | Self::PublicWorkArea(_) | Self::LinkIntoWorkArea { .. }
+        )
     }
 
     /// Whether it concerns one task alone, and would come again. Other tasks can go on, and newer data may help.
     pub fn is_confined_to_task(&self) -> bool {
-        matches!(self, Self::Damaged { .. } | Self::OtherDestination(_))
+        self.damaged_file().is_some() || matches!(self, Self::OtherDestination(_))
     }
-}
 
-impl From<source::Error> for Error {
-    fn from(error: source::Error) -> Self {
-        match error {
-            source::Error::Storage(error) => Self::Storage(error),
-            other => Self::Source(other),
-        }
+    /// The address of the file in the work area that is missing or damaged, if that is the cause.
+    pub fn damaged_file(&self) -> Option<&str> {
+        let Self::Work(work::Error::Damaged { address }) = self else { return None };
+        Some(address)
+    }
+
+    pub fn of_storage(&self) -> Option<&storage::Error> {
+        let Self::Work(work::Error::Storage(cause)) = self else { return None };
+        Some(cause)
+    }
+
+    /// Tells damage in `work` from other failures of its store.
+    pub fn diagnosed(self, work: &WorkArea) -> Self {
+        self.of_storage().and_then(|cause| work.damage_behind(cause)).map_or(self, Self::Work)
+    }
+
+    /// Damage must not hide that data is `waiting` for a person, since approving that data may be the way out.
+    pub fn beside(self, waiting: Option<impl ToString>) -> Self {
+        let both = self.damaged_file().zip(waiting).map(|(address, waiting)| (address.to_owned(), waiting.to_string()));
+        both.map_or(self, |(address, waiting)| Self::DamagedWhileHeld { address, waiting })
     }
 }
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// `None` if what was read is missing or damaged.
-pub fn unless_damaged<T>(result: Result<T>) -> Result<Option<T>> {
-    match result {
-        Err(Error::Damaged { .. }) => Ok(None),
-        other => other.map(Some),
+impl From<storage::Error> for Error {
+    fn from(error: storage::Error) -> Self {
+        Self::Work(error.into())
+    }
+}
+
+impl From<source::Error> for Error {
+    fn from(error: source::Error) -> Self {
+        Self::Work(error.into())
     }
 }

@@ -1,38 +1,51 @@
 //! Has `FieldGuard` compare the candidate's profile with that of the published generation.
 
-use super::error::{Result, unless_damaged};
+use super::error::Result;
 use crate::mapping::Profile;
-use crate::release::{Candidate, Generation, KnownMembers, Review, Reviewed, State};
-use crate::work::WorkArea;
+use crate::release::{Candidate, FieldFindings, Generation, GenerationSettings, KnownMembers, Release, Reviewed};
+use crate::snapshot::Snapshot;
+use crate::work::{WorkArea, unless_damaged};
 
-pub async fn review(work: &WorkArea, state: &State, candidate: &Candidate) -> Result<Review> {
-    let Candidate { generation, limits, was_undone, .. } = candidate;
-    if *was_undone || generation.profile.is_none() {
-        return Ok(Review { known_members: generation.known_members.clone(), ..Review::default() });
-    }
-    let published = state.published.as_ref().map(|it| &it.generation);
-    let (profile, earlier) = futures::try_join!(work.profile(generation), baseline(work, published))?;
-    let after = Reviewed { profile: &profile.unwrap_or_default(), rules: &generation.recipe.rules };
-    let mut review = Review::default();
+pub async fn field_findings(
+    work: &WorkArea,
+    release: &Release,
+    candidate: &Candidate,
+    snapshot: &Snapshot,
+    published_snapshot: Option<&Snapshot>,
+) -> Result<FieldFindings> {
+    let (generation, published) = (&release[candidate.generation], release.published_generation());
+    let Some(profile) = snapshot.profile.as_ref().filter(|_| !candidate.was_live) else {
+        return Ok(FieldFindings { reasons: Vec::new(), known_members: generation.known_members.clone() });
+    };
+    let profile = async { Ok(work.load::<Profile>(profile).await?) };
+    let (profile, earlier) = futures::try_join!(profile, baseline(work, published, published_snapshot))?;
+    let after = Reviewed { profile: &profile, rules: &snapshot.rules, checks: &generation.settings.holding.checks };
     let known = earlier.as_ref().map(|(_, known)| known.clone()).unwrap_or_default().with(after);
+
+    let mut findings = FieldFindings::default();
     if let Some((published, (profile, earlier_known))) = published.zip(earlier) {
-        if after.rules.field_guard {
-            let before = Reviewed { profile: &profile, rules: &published.recipe.rules };
-            review.objections = earlier_known.objections(before, after, limits.in_force().empty_rise);
+        if after.checks.field_guard && !generation.has_the_reports_of(published) {
+            let GenerationSettings { rules, holding, .. } = &published.settings;
+            let before = Reviewed { profile: &profile, rules, checks: &holding.checks };
+            findings.reasons =
+                earlier_known.reasons(before, after, release.terms_of(candidate).limits.in_force().empty_rise);
         }
-        review.known_members = published.known_members.clone().filter(|_| known == earlier_known);
+        findings.known_members = published.known_members.clone().filter(|_| known == earlier_known);
     }
-    if review.known_members.is_none() {
-        review.known_members = Some(work.save(generation.id, "members", &known).await?);
+    if findings.known_members.is_none() {
+        findings.known_members = Some(work.save(candidate.epoch, "members", &known).await?);
     }
-    Ok(review)
+    Ok(findings)
 }
 
-/// If it is damaged no member is known, so that damage lets none through.
-async fn baseline(work: &WorkArea, published: Option<&Generation>) -> Result<Option<(Profile, KnownMembers)>> {
-    let Some(Generation { profile: Some(profile), known_members: Some(known), .. }) = published else {
-        return Ok(None);
-    };
+/// The published profile, and the members that have been public. After damage no member is known, so none gets through.
+async fn baseline(
+    work: &WorkArea,
+    published: Option<&Generation>,
+    snapshot: Option<&Snapshot>,
+) -> Result<Option<(Profile, KnownMembers)>> {
+    let Some(known) = published.and_then(|it| it.known_members.as_ref()) else { return Ok(None) };
+    let Some(profile) = snapshot.and_then(|it| it.profile.as_ref()) else { return Ok(Some(Default::default())) };
     let loaded = unless_damaged(futures::try_join!(work.load::<Profile>(profile), work.load::<KnownMembers>(known)))?;
     // A job that has had no rows yet has nothing to be surprised by.
     let has_had_rows =

@@ -1,137 +1,110 @@
-//! Prunes, and then tells the world that every report is stored, unless the destination has refused some.
+//! Ends a deployment, and then tells the world that every report is stored, unless the destination has refused some.
 
-use std::future::ready;
+use futures::{FutureExt, TryFutureExt};
 
-use futures::{StreamExt, TryStreamExt};
-
+use super::claimed_task::ClaimedTask;
 use super::error::{Error, Result};
 use super::find::hours_between;
+use super::job::Job;
+use super::state::State;
 use crate::compat::nuget::top_level;
 use crate::compat::{Copies, FINISHED_FLAG};
 use crate::cursor::{self, Timestamp};
-use crate::deploy::{Canary, Destination, NotDeleted, StoredList, batch, documents, ledger, prune};
-use crate::release::{Generation, Live, Purpose, State};
-use crate::snapshot::{PartTally, Totals};
+use crate::deploy::{DeployState, Deployment};
+use crate::release::{Deployed, Generation, Purpose};
+use crate::snapshot::{Layout, PartTally, Totals};
 use crate::source::Part;
 use crate::storage::{Condition, ETag, RefusedBlobs, Time};
 use crate::telemetry::Metrics;
 use crate::telemetry::logs::IN_SUMMARY;
 use crate::text::counted;
-use crate::work::{Claim, WorkArea, stored_list};
 
 /// After so many fresh starts in a row the run fails, so that a person looks.
 const MAX_RESTARTS: u32 = 3;
 
 /// `refused` is what the destination refused in all batches.
-pub async fn finish(
-    work: &WorkArea,
-    destination: &Destination,
-    state: &State,
-    live: &Live,
-    mut refused: RefusedBlobs,
-    metrics: &Metrics,
-    claim: &Claim<'_>,
-) -> Result<()> {
-    let generation = &live.generation;
-    let (plan, layout, catalog) =
-        futures::try_join!(batch::plan_of(work, live), work.layout(generation), work.catalog(generation))?;
-    let copies = Copies { work, live, parts: &layout.parts, catalog: &catalog };
-    let cursor = async { Ok(work.cursor().load_versioned().await?) };
-    let (has_vanished, copy_warnings, cursor) =
-        futures::try_join!(has_vanished(destination, plan.witness.as_ref()), copies.replace(claim), cursor)?;
+pub async fn finish(task: &ClaimedTask<'_>, state: &State, refused: RefusedBlobs) -> Result<()> {
+    let (Job { work, metrics, .. }, deployer) = (task.job, task.deployer(state));
+    let (live, deployment) = state.release.live.as_ref().zip(state.deploy.current.as_ref()).ok_or(Error::Overtaken)?;
+    let (generation, target) = (&state.release[live.generation], &deployment.target);
+    let (plan, layout, (_, catalog)) = futures::try_join!(
+        deployment.load_plan(work),
+        work.load::<Layout>(&generation.data.layout),
+        target.snapshot.open(work)
+    )?;
+
+    let (label, are_adopted) = (generation.id.0, target.skips_inherited_parts);
+    let copies = Copies { work, label, are_adopted, parts: &layout.parts, catalog: &catalog };
+    let is_current = || task.is_current().boxed();
+    let (has_vanished, copy_warnings, cursor) = futures::try_join!(
+        deployer.has_destination_vanished(&plan).err_into::<Error>(),
+        copies.replace(&is_current, &task.checkpoint.copy).err_into(),
+        async { Ok(work.cursor().load_versioned().await?) },
+    )?;
     let Some(copy_warnings) = copy_warnings else { return Ok(()) };
     if has_vanished {
-        return start_again(destination, live, claim).await;
+        return start_again(task, deployment).await;
     }
-    let written = plan.written.saturating_sub(refused.count);
-    // First, so that the manifest never lists a report that is gone.
-    let manifest = documents::write_manifest(work, generation, destination, &claim.fence);
-    for written in
-        <[_; 2]>::from(futures::join!(manifest, documents::write_open_api(work, generation, destination, &claim.fence)))
-    {
-        match written {
-            Err(Error::Storage(error)) => refused.absorb(error)?,
-            result => result?,
-        }
-    }
-    let not_deleted =
-        prune::delete(destination, stored_list::read(work, &plan.stale), &claim.checkpoint.deleted, claim).await?;
-    if claim.halt.is_cancelled() {
-        return Ok(());
-    }
-    let deleted = without(work, &plan.stale, &not_deleted, live.epoch).await?;
-    let ledger = ledger::strike_out(work, &state.ledger, live, &not_deleted.names, plan.listed_since).await?;
-    refused.add(not_deleted.refused);
-    let is_complete = refused.count == 0;
+
+    let Some(finished) = deployer.finish(deployment, &plan, refused).await? else { return Ok(()) };
+    let is_complete = finished.refused.count == 0;
     if is_complete {
         copies.label_published().await?;
     }
-    destination.sweep().await?;
-    destination.sync().await?;
-
-    if !claim.is_current().await? {
+    if !task.is_current().await? {
         return Ok(());
     }
     if is_complete {
         top_level::raise(work, FINISHED_FLAG).await?;
     }
-    let (time, forced) = (live.generation.time, live.options.forced);
-    let has_saved_cursor =
-        is_complete && live.purpose == Purpose::Publish && save_cursor(work, cursor, time, forced, claim).await?;
-    let warnings = [&live.warnings[..], &copy_warnings].concat();
+    let moves_cursor = is_complete && live.purpose == Purpose::Publish;
+    let warnings =
+        deployment.warnings.iter().map(ToString::to_string).chain(copy_warnings.iter().map(ToString::to_string));
+    let deployed = Deployed {
+        epoch: deployment.epoch,
+        written: finished.written,
+        deleted: finished.deleted.clone(),
+        refused: finished.refused.clone(),
+        warnings: warnings.collect(),
+        has_saved_cursor: moves_cursor && save_cursor(task, cursor, target.time, live.options.forced).await?,
+    };
     // The state comes last, because a worker that reads "published" and then an earlier cursor takes it for a rewind.
-    claim
-        .update_state(|state| {
-            state.ledger = ledger.clone();
-            state.cursor = has_saved_cursor.then_some(time).or(state.cursor);
-            state.live.iter_mut().for_each(|live| live.warnings = warnings.clone());
-            state.finish_live(written, &deleted, &refused, claim.now());
-        })
-        .await?;
+    let enter = |state: &mut State| {
+        state.deploy.finish(&finished);
+        state.change_release(|release, _| release.finish(deployed.clone(), task.claim.now()));
+        state.untidy = true;
+    };
+    task.update_state(&enter).await?;
 
-    warnings.iter().for_each(|warning| tracing::warn!(target: IN_SUMMARY, "{warning}"));
-    if deleted.length > 0 {
-        tracing::info!("pruned {}", counted(deleted.length, "stale report"));
+    live.warnings.iter().chain(&deployed.warnings).for_each(|warning| tracing::warn!(target: IN_SUMMARY, "{warning}"));
+    if deployed.deleted.length > 0 {
+        tracing::info!("pruned {}", counted(deployed.deleted.length, "stale report"));
     }
-    tracing::info!("published the data of {}", live.generation.time);
-    if live.purpose != Purpose::Repair {
-        record_metrics(metrics, &live.generation, &layout.parts, &catalog.tallies(), claim.now());
+    tracing::info!("published the data of {}", target.time);
+    if !live.purpose.only_mends() {
+        record_metrics(metrics, generation, &layout.parts, &catalog.tallies(), task.claim.now());
     }
     Ok(())
 }
 
-/// A missing destination is created again by the next write, so only what was there before tells.
-async fn has_vanished(destination: &Destination, witness: Option<&Canary>) -> Result<bool> {
-    let Some(Canary { name, etag }) = witness else { return Ok(false) };
-    Ok(destination.version_of(name).await?.as_ref() != Some(etag))
-}
-
-async fn start_again(destination: &Destination, live: &Live, claim: &Claim<'_>) -> Result<()> {
-    if live.restarts >= MAX_RESTARTS {
-        claim.update_state(|state| state.live.iter_mut().for_each(|live| live.restarts = 0)).await?;
-        return Err(Error::DestinationKeepsVanishing(destination.address()));
+async fn start_again(task: &ClaimedTask<'_>, deployment: &Deployment) -> Result<()> {
+    let destination = task.job.destination.address();
+    if deployment.restarts >= MAX_RESTARTS {
+        task.update_state(&|state| state.deploy.current.iter_mut().for_each(|it| it.restarts = 0)).await?;
+        return Err(Error::DestinationKeepsVanishing(destination));
     }
-    tracing::warn!("a report has gone from {}, so all are written again", destination.address());
-    claim.update_state(State::restart_live).await
-}
-
-async fn without(work: &WorkArea, stale: &StoredList, not_deleted: &NotDeleted, epoch: u64) -> Result<StoredList> {
-    if not_deleted.names.is_empty() {
-        return Ok(stale.clone());
-    }
-    let deleted = stored_list::read::<String>(work, stale).try_filter(|name| ready(!not_deleted.names.contains(name)));
-    stored_list::append(work, epoch, StoredList::default(), deleted.boxed()).await
+    tracing::warn!("a report has gone from {destination}, so all are written again");
+    task.update_state(&|state| state.restart_deployment(DeployState::restart)).await
 }
 
 /// `loaded` must be from before the claim was last confirmed. False if the cursor is left as it is.
 async fn save_cursor(
-    work: &WorkArea,
+    task: &ClaimedTask<'_>,
     mut loaded: (Timestamp, Option<ETag>),
     time: Timestamp,
     may_move_back: bool,
-    claim: &Claim<'_>,
 ) -> Result<bool> {
-    let cursor = work.cursor();
+    let cursor = task.job.cursor();
     // We may freeze after confirming, while a successor finishes or an operator rewinds.
     // Either changes the version that we loaded before, so our write then fails.
     while loaded.0 <= time || may_move_back {
@@ -139,7 +112,7 @@ async fn save_cursor(
             Err(cursor::Error::Storage(error)) if error.is_conflict() => loaded = cursor.load_versioned().await?,
             saved => return Ok(saved.map(|()| true)?),
         }
-        if !claim.is_current().await? {
+        if !task.is_current().await? {
             break;
         }
     }
@@ -157,5 +130,5 @@ fn record_metrics(metrics: &Metrics, generation: &Generation, parts: &[Part], ta
     metrics.record("TotalLinesProcessed", counts.total_lines as f64);
     metrics.record("TotalFilesCreated", counts.accepted as f64);
     metrics.record("TotalLinesFailed", counts.rejected as f64);
-    metrics.record("PublishedAgeHours", hours_between(generation.time, now));
+    metrics.record("PublishedAgeHours", hours_between(generation.data.time, now));
 }

@@ -1,4 +1,4 @@
-//! All that one worker is connected to. Drivers hand each step the few of these that it may touch.
+//! All that one worker is connected to.
 
 use std::time::Duration;
 
@@ -6,13 +6,14 @@ use tokio::runtime::Handle;
 
 use super::error::Result;
 use super::find::Finder;
+use super::state_file::StateFile;
 use crate::cursor::{AggregateCursor, DurableCursor, HttpReadCursor, MemoryCursor};
 use crate::deploy::Destination;
-use crate::release::{Address, Recipe};
+use crate::release::{GenerationSettings, Request};
 use crate::settings::{NotifyUrl, Output, Settings, Writing};
 use crate::snapshot::Sizes;
 use crate::source::Source;
-use crate::storage::{Access, Connector, Storage};
+use crate::storage::{Access, Address, Connector, Storage, Time};
 use crate::telemetry::{Metrics, Progress};
 use crate::work::WorkArea;
 
@@ -20,17 +21,18 @@ use crate::work::WorkArea;
 pub struct Job {
     pub source: Source,
     pub work: WorkArea,
-    /// Without one, as a dry run may be, `work` is empty and in memory.
+    pub state: StateFile,
+    /// A dry run may have no work area. `work` is then empty and in memory.
     pub has_work_area: bool,
     pub destination: Destination,
     /// The least of the upstream cursors.
     pub upstream: AggregateCursor,
-    /// For the generations that this worker begins. Each generation is worked on under its own.
-    pub recipe: Recipe,
+    /// The generations that this worker begins get these. Each generation is worked on under its own settings.
+    pub settings: GenerationSettings,
     pub writing: Writing,
-    /// Not a setting. The simulation lowers them, to cut a few rows into many pieces.
+    /// These are no setting. The simulation lowers them, to cut a few rows into many pieces.
     pub sizes: Sizes,
-    /// Where `run` does the publishing. With `None`, beside its other tasks.
+    /// The runtime on which `run` sends reports. With `None`, it does so beside its other tasks.
     pub network_thread: Option<Handle>,
     pub notify_url: Option<NotifyUrl>,
     pub metrics: Metrics,
@@ -50,12 +52,14 @@ impl Job {
         let upstream = dependency_cursors.iter().cloned().map(HttpReadCursor::new);
         let from_work = work.as_ref().and_then(|work| work.local_way_to(&output.destination));
         let address = Address { absolute: destination.address(), from_work };
+        let work_area = WorkArea::new(work_area.unwrap_or_else(Storage::memory));
         Ok(Self {
             source: source.open(&Vec::from_iter(work.iter().chain([&output.destination])), connector)?,
-            work: WorkArea::new(work_area.unwrap_or_else(Storage::memory)),
+            state: StateFile::new(work_area.clone()),
+            work: work_area,
             upstream: upstream.fold(AggregateCursor::new(MemoryCursor::max()), AggregateCursor::and),
             has_work_area: work.is_some(),
-            recipe: Recipe::new(&output.rules, address, &output.writing),
+            settings: output.for_generation(address),
             destination,
             writing: output.writing.clone(),
             sizes: Sizes::USUAL,
@@ -66,21 +70,18 @@ impl Job {
         })
     }
 
-    /// On stores that a test has made.
+    /// A job on stores that a test has made.
     #[cfg(test)]
-    pub fn on(
-        [source, work, destination]: [Storage; 3],
-        rules: &crate::mapping::Rules,
-        writing: &Writing,
-        sizes: Sizes,
-    ) -> Self {
+    pub fn on([source, work, destination]: [Storage; 3], output: &Output, sizes: Sizes) -> Self {
+        let (work, writing) = (WorkArea::new(work), &output.writing);
         let destination = Destination::new(destination, writing.parallelism, writing.max_per_second);
         Self {
             source: Source::new(source),
-            work: WorkArea::new(work),
+            state: StateFile::new(work.clone()),
+            work,
             upstream: AggregateCursor::new(MemoryCursor::max()),
             has_work_area: true,
-            recipe: Recipe::new(rules, Address { absolute: destination.address(), from_work: None }, writing),
+            settings: output.for_generation(Address { absolute: destination.address(), from_work: None }),
             destination,
             writing: writing.clone(),
             sizes,
@@ -101,13 +102,22 @@ impl Job {
         self.work.cursor()
     }
 
-    pub fn finder(&self) -> Finder<'_> {
-        let Self { source, work, destination, upstream, recipe, writing, metrics, .. } = self;
-        let (sizes, patience) = (self.sizes, Duration::ZERO);
-        Finder { source, work, destination, upstream, recipe, writing, sizes, patience, metrics }
+    /// Between two passes, someone may have replaced the whole work area.
+    pub fn forget(&self) {
+        self.work.forget();
+        self.state.forget();
     }
 
-    /// For a command, whose user may have saved the file a moment ago.
+    pub fn request(&self, now: Time, epoch: u64) -> Request<'_> {
+        let Writing { skip_unchanged, keep_generations, .. } = self.writing;
+        Request { now, epoch, destination: &self.settings.destination, skip_unchanged, keep_generations }
+    }
+
+    pub fn finder(&self) -> Finder<'_> {
+        Finder { job: self, patience: Duration::ZERO }
+    }
+
+    /// The user of a command may have saved the file a moment ago.
     pub fn patient_finder(&self) -> Finder<'_> {
         Finder { patience: Duration::from_secs(5), ..self.finder() }
     }

@@ -1,9 +1,20 @@
-//! Gets the job's tasks done.
+//! Gets the job's tasks done. It is the only place that joins `snapshot`, `release` and `deploy`.
+//!
+//! 1. A `run`, or an invocation from the `queue`, has `find` look at the source and begin on data that is due.
+//! 2. `schedule` says which tasks the [`State`] calls for, and a `worker` has `perform` take the claim on each.
+//! 3. `steps` hands the task to its part, and enters the outcome in the `state_file`. Before a review it gathers the
+//!    `evidence`, and after a deployment it has `finish` move the cursor.
+//! 4. `tidy` deletes what the state no longer refers to, and `notify` tells what has happened.
+//!
+//! An `operator` steers the job by changing the same state.
 
+mod assess;
+mod begin;
+mod claimed_task;
 mod error;
 pub mod evidence;
-pub mod field_evidence;
-pub mod find;
+mod field_evidence;
+mod find;
 mod finish;
 mod job;
 pub mod notify;
@@ -11,10 +22,12 @@ pub mod operator;
 mod outcome;
 pub mod perform;
 pub mod queue;
+pub mod rollback;
 pub mod run;
 pub mod schedule;
 pub mod split;
-pub mod state_file;
+mod state;
+mod state_file;
 mod steps;
 #[cfg(test)]
 mod tests;
@@ -22,12 +35,15 @@ pub mod tidy;
 pub mod upgrade;
 mod worker;
 
-pub use self::error::{Error, Result, unless_damaged};
-pub use self::field_evidence::review;
+pub use self::claimed_task::Checkpoint;
+#[cfg(test)]
+pub use self::claimed_task::Ending;
+pub use self::error::{Error, Result};
 pub use self::find::hours_between;
 pub use self::job::Job;
 pub use self::outcome::{Forecast, Outcome, Verdict};
 pub use self::queue::{TaskMessage, Trigger};
-pub use self::schedule::{Phase, Step, Task};
-pub use self::state_file::{STATE, StoredState};
-pub use self::tidy::tidy;
+pub use self::state::{State, target_of_candidate};
+#[cfg(test)]
+pub use self::state_file::STATE;
+pub use self::upgrade::View;

@@ -10,17 +10,28 @@ use tokio::time::Instant;
 
 use super::error::Result;
 use super::job::Job;
-use super::outcome::Verdict;
-use super::state_file;
-use crate::release::{Event, Hold, Notice};
+use super::outcome::{Outcome, Verdict, restored};
+use crate::release::{Event, Held, Notice};
 use crate::settings::NotifyUrl;
 use crate::storage::is_loopback;
+use crate::telemetry::logs::IN_SUMMARY;
 use crate::text::{counted, inert_in_chat};
 
-/// For all notices together.
+/// All notices together get this long.
 const PATIENCE: Duration = Duration::from_secs(5);
 /// Slack cuts a longer text, and Teams refuses a long message.
 const MOST_TEXT_CHARS: usize = 3_000;
+
+/// Sends the notices that wait, however the work ended, unless it was stopped.
+pub async fn notifying(job: &Job, mut result: Result<Option<Outcome>>) -> Result<Option<Outcome>> {
+    if !matches!(result, Ok(None))
+        && let Some(warning) = Box::pin(deliver(job)).await
+    {
+        tracing::warn!(target: IN_SUMMARY, "{warning}");
+        result.iter_mut().flatten().for_each(|outcome| outcome.warnings.push(warning.clone()));
+    }
+    result
+}
 
 /// Never fails the job. Returns a warning if a notice is left for the next run.
 pub async fn deliver(job: &Job) -> Option<String> {
@@ -30,7 +41,7 @@ pub async fn deliver(job: &Job) -> Option<String> {
 }
 
 async fn send_waiting(job: &Job, url: &NotifyUrl) -> Result<Option<String>> {
-    let (outbox, deadline) = (state_file::read(&job.work).await?.state.outbox, Instant::now() + PATIENCE);
+    let (outbox, deadline) = (job.state.read().await?.state.release.outbox, Instant::now() + PATIENCE);
     let Some(first) = outbox.waiting().next() else { return Ok(None) };
     let (mut sent, mut failure) = (first.id - 1, None);
     for notice in Vec::from_iter(outbox.waiting()) {
@@ -44,12 +55,9 @@ async fn send_waiting(job: &Job, url: &NotifyUrl) -> Result<Option<String>> {
         }
         sent = notice.id;
     }
-    state_file::update(
-        &job.work,
-        |state| !state.outbox.is_sent_up_to(sent),
-        |state| state.outbox.mark_sent_up_to(sent),
-    )
-    .await?;
+    job.state
+        .update(&|state| !state.release.outbox.is_sent_up_to(sent), &|state| state.release.outbox.mark_sent_up_to(sent))
+        .await?;
     Ok(failure)
 }
 
@@ -78,10 +86,10 @@ async fn request(url: &NotifyUrl, method: Method, body: String, deadline: Instan
 
 fn payload(Notice { generation, event, .. }: &Notice, destination: &str) -> String {
     let (state, reason, counts) = match event {
-        Event::Held(objections) => {
-            (Verdict::Blocked, Some(Hold { number: *generation, objections: objections.clone() }.to_string()), None)
+        Event::Held(reasons) => {
+            (Verdict::Blocked, Some(Held { number: *generation, reasons: reasons.clone() }.to_string()), None)
         }
-        Event::Bad(flaw) => (Verdict::Failed, Some(flaw.to_string()), None),
+        Event::Bad(error) => (Verdict::Failed, Some(error.to_string()), None),
         Event::Refused(refused) => (Verdict::Failed, Some(refused.to_string()), None),
         Event::Published { reports, written, deleted, is_restored } => {
             let counts = format!(
@@ -90,7 +98,7 @@ fn payload(Notice { generation, event, .. }: &Notice, destination: &str) -> Stri
                 HumanCount(*written),
                 HumanCount(*deleted)
             );
-            (Verdict::Published, is_restored.then(|| format!("generation {generation} is restored")), Some(counts))
+            (Verdict::Published, is_restored.then(|| restored(*generation)), Some(counts))
         }
     };
     let mut details = Vec::from_iter(reason.iter().chain(&counts).cloned()).join("; ");

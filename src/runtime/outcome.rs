@@ -5,9 +5,10 @@ use std::fmt;
 use indicatif::HumanCount;
 use serde::Serialize;
 
-use crate::release::{Decision, Generation, Published, SkipReason, State, Warning, wording};
-use crate::snapshot::Totals;
+use crate::release::{Decision, Generation, PendingRetry, Published, Release, SkipReason};
+use crate::snapshot::{SnapshotId, Totals};
 use crate::text::printable;
+use crate::work::WorkArea;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -30,15 +31,18 @@ pub struct Outcome {
     pub reason: Option<String>,
     #[serde(flatten)]
     pub totals: Totals,
-    /// Its number.
+    /// The number of the generation that the counts are of.
     pub generation: Option<u64>,
 
-    /// For the whole generation, whoever did the work.
+    /// This and `deleted` are for the whole deployment, whoever did the work.
     pub written: u64,
     pub deleted: u64,
     pub warnings: Vec<String>,
     #[serde(flatten)]
     pub changes: Option<Forecast>,
+    /// The snapshot whose warnings are not yet among `warnings`.
+    #[serde(skip)]
+    pub snapshot: Option<SnapshotId>,
 }
 
 /// What a dry run found in the destination.
@@ -68,17 +72,31 @@ impl Outcome {
     pub fn of_generation(state: Verdict, generation: &Generation) -> Self {
         Self {
             generation: Some(generation.number),
-            ..Self::new(state, generation.totals).warning_of(&generation.warnings)
+            snapshot: generation.snapshot.clone(),
+            ..Self::new(state, generation.totals)
         }
     }
 
-    pub fn of_published(state: Verdict, published: &Published) -> Self {
-        let outcome = Self::of_generation(state, &published.generation).warning_of(&published.warnings);
-        Self { written: published.written, deleted: published.deleted, ..outcome }
+    /// It has no counts if nothing is published.
+    pub fn of_published(state: Verdict, release: &Release) -> Self {
+        let Some(Published { generation, written, deleted, warnings, .. }) = release.published.clone() else {
+            return Self::new(state, Totals::default());
+        };
+        Self { written, deleted, warnings, ..Self::of_generation(state, &release[generation]) }
     }
 
-    pub fn warning_of(mut self, warnings: &[Warning]) -> Self {
-        self.warnings.extend(warnings.iter().map(Warning::to_string));
+    /// Adds the warnings that the snapshot has. An outcome is worth telling even if those cannot be read.
+    pub async fn with_data_warnings(mut self, work: &WorkArea) -> Self {
+        if let Some(id) = self.snapshot.take()
+            && let Ok(snapshot) = id.load(work).await
+        {
+            self.warnings.splice(0..0, snapshot.warnings.iter().map(ToString::to_string));
+        }
+        self
+    }
+
+    pub fn warning_of(mut self, warnings: &[impl ToString]) -> Self {
+        self.warnings.extend(warnings.iter().map(ToString::to_string));
         self
     }
 
@@ -87,38 +105,44 @@ impl Outcome {
     }
 
     /// What to tell the user of a decision, before any work on it.
-    pub fn of_decision(decision: &Decision, state: &State, source: &str) -> Self {
-        let bare = |verdict| Self::new(verdict, Totals::default());
-        let of_candidate =
-            |verdict| state.candidate.as_ref().map_or(bare(verdict), |it| Self::of_generation(verdict, &it.generation));
-        let (outcome, reason) = match (decision, &state.published) {
-            (Decision::Begin(_) | Decision::Defer | Decision::Reconsider | Decision::InHand, _) => {
-                (bare(Verdict::Due), None)
-            }
-            (Decision::Waiting(reason), _) => (bare(Verdict::Waiting), Some(reason)),
-            (Decision::Blocked(reason @ SkipReason::Held(_)), _) => (of_candidate(Verdict::Blocked), Some(reason)),
-            (Decision::Blocked(reason), _) => (bare(Verdict::Blocked), Some(reason)),
-            (Decision::Failed(reason), _) => (of_candidate(Verdict::Failed), Some(reason)),
-            (Decision::Paused(reason), _) => (bare(Verdict::Paused), Some(reason)),
-            (Decision::UpToDate | Decision::Withdraw, None) => (bare(Verdict::UpToDate), None),
-            (Decision::UpToDate | Decision::Withdraw, Some(it)) => (Self::of_published(Verdict::UpToDate, it), None),
+    pub fn of_decision(decision: &Decision, release: &Release, source: &str) -> Self {
+        let of = |verdict, generation: Option<&Generation>| {
+            generation.map_or(Self::new(verdict, Totals::default()), |it| Self::of_generation(verdict, it))
         };
-        Self { reason: reason.map(|reason| wording::of(reason, source)), ..outcome }
+        let (outcome, reason) = match decision {
+            Decision::Begin(_) | Decision::Defer | Decision::Reconsider | Decision::InHand => {
+                (of(Verdict::Due, None), None)
+            }
+            Decision::Waiting(reason) => (of(Verdict::Waiting, None), Some(reason)),
+            Decision::Blocked(reason @ SkipReason::Held(_)) => {
+                (of(Verdict::Blocked, release.guard_hold().map(|(it, _)| it)), Some(reason))
+            }
+            Decision::Blocked(reason) => (of(Verdict::Blocked, None), Some(reason)),
+            Decision::Failed(reason) => (of(Verdict::Failed, release.candidate_generation()), Some(reason)),
+            Decision::Paused(reason) => (of(Verdict::Paused, None), Some(reason)),
+            Decision::UpToDate | Decision::DropHold => (Self::of_published(Verdict::UpToDate, release), None),
+        };
+        Self { reason: reason.map(|reason| reason.in_words(source)), ..outcome }
     }
 
     /// Nothing is well while the destination refuses part of the published generation.
-    pub fn minding_refusals(mut self, state: &State) -> Self {
-        let Some((published, remainder)) = state.published.as_ref().zip(state.remainder()) else { return self };
+    pub fn minding_refusals(mut self, release: &Release) -> Self {
+        let Some(PendingRetry { refused, .. }) = release.pending_retry() else { return self };
         if matches!(self.state, Verdict::Published | Verdict::UpToDate | Verdict::Waiting) {
-            return Self::of_published(Verdict::Failed, published).because(&remainder.refused);
+            return Self::of_published(Verdict::Failed, release).because(refused);
         }
-        self.warnings.push(remainder.refused.to_string());
+        self.warnings.push(refused.to_string());
         self
     }
 
     pub fn failed(error: impl ToString) -> Self {
         Self::new(Verdict::Failed, Totals::default()).because(error)
     }
+}
+
+/// The reason that an outcome or a notice gives for a rollback.
+pub fn restored(number: u64) -> String {
+    format!("generation {number} is restored")
 }
 
 impl fmt::Display for Verdict {

@@ -3,14 +3,15 @@
 use futures::TryFutureExt;
 use tokio_util::sync::CancellationToken;
 
+use super::claimed_task::{ClaimedTask, Ending};
 use super::error::{Error, Result};
 use super::job::Job;
-use super::schedule::{Step, Task};
-use super::steps::Steps;
-use super::{state_file, tidy};
-use crate::release::{Candidate, CandidatePhase, State};
+use super::state::State;
+use super::tidy;
+use crate::deploy::DeployState;
+use crate::snapshot::DataError;
 use crate::storage::Kind;
-use crate::work::{Claim, Ending, data};
+use crate::work::{Step, Task, data};
 
 /// Other tasks of the generation may take the room that one has just given back.
 const ROOM_ATTEMPTS: usize = 10;
@@ -21,49 +22,52 @@ pub async fn perform(job: &Job, state: &State, task: Task, stop: &CancellationTo
         return Ok(Ending::Stopped);
     }
     let booted = job.work.storage().last_restart().max(job.destination.last_restart());
-    let live = state.live.as_ref().filter(|_| task.step.is_live());
-    if live.and_then(|it| it.started).is_some_and(|started| booted > Some(started)) {
+    let deployment = state.deploy.current.as_ref().filter(|_| task.step.is_deploying());
+    if deployment.and_then(|it| it.started).is_some_and(|started| booted > Some(started)) {
         tracing::warn!("the machine has restarted, so every report is compared again");
-        return supersede(job, task, State::restart_live_after_boot).await;
+        return supersede(job, task, &|state| state.restart_deployment(DeployState::restart_after_boot)).await;
     }
-    let ending = Box::pin(attempt(job, state, task, stop)).await;
-    // The source still has what such a candidate needs, or has newer data.
-    let candidate = state.candidate.as_ref().filter(|it| it.generation.id == task.epoch && !it.was_undone);
-    match (&ending, candidate) {
-        (Err(Error::Damaged { address }), Some(it)) if it.donor.is_some() || booted > Some(it.options.began) => {
+    let error = match Box::pin(attempt(job, state, task, stop)).await {
+        Err(error) => error,
+        ending => return ending,
+    };
+    // The source still has what a new candidate needs, or has newer data.
+    if let Some(candidate) = state.release.candidate.as_ref().filter(|it| it.epoch == task.epoch && !it.was_live) {
+        let data = &state.release[candidate.generation].data;
+        let may_be_old_damage = data.takes_pieces_over || booted > Some(candidate.options.began);
+        if let Some(address) = error.damaged_file().filter(|_| may_be_old_damage) {
             tracing::warn!("{address} is missing or damaged, so the data is read again");
             let abandon = |state: &mut State| {
                 state.note_damage();
-                state.set_candidate_phase(CandidatePhase::Abandoned);
+                state.change_release(|release, _| release.abandon_candidate());
             };
-            supersede(job, task, abandon).await
+            return supersede(job, task, &abandon).await;
+        } else if let Some(cause) = error.of_storage().filter(|it| it.kind() == Kind::Full) {
+            return give_room_back(job, task, &data.layout, &cause.to_string()).await;
         }
-        (Err(Error::Storage(cause)), Some(candidate)) if cause.kind() == Kind::Full => {
-            give_room_back(job, task, candidate, &cause.to_string()).await
-        }
-        (Err(error), _) if error.is_confined_to_task() => {
-            let stand_back = |state: &mut State| {
-                state.unprotect(task.epoch);
-                if matches!(error, Error::Damaged { .. }) {
-                    state.note_damage();
-                }
-            };
-            supersede(job, task, stand_back).await.and(ending)
-        }
-        _ => ending,
     }
+    if error.is_confined_to_task() {
+        let stand_back = |state: &mut State| {
+            state.unprotect(task.epoch);
+            error.damaged_file().inspect(|_| state.note_damage());
+        };
+        supersede(job, task, &stand_back).await?;
+    }
+    Err(error)
 }
 
 /// The data goes first, since even the state needs room to be written.
-async fn give_room_back(job: &Job, task: Task, candidate: &Candidate, cause: &str) -> Result<Ending> {
+async fn give_room_back(job: &Job, task: Task, layout: &str, cause: &str) -> Result<Ending> {
     let mut attempts = 1..ROOM_ATTEMPTS;
+    let give_up =
+        |state: &mut State| state.change_release(|it, _| it.fail_candidate(DataError::NoRoom(cause.to_owned()), None));
     // The data of a candidate that has gone live meanwhile must stay.
-    while task.is_current(&state_file::current(&job.work).await?) {
+    while job.state.current().await?.calls_for(task) {
         let mut files = job.work.list_all(&data::prefix(task.epoch)).await?;
-        files.retain(|file| file.name != candidate.generation.layout);
+        files.retain(|file| file.name != layout);
         job.work.delete_all(files).await?;
-        match supersede(job, task, |state| state.give_up_for_lack_of_room(cause)).await {
-            Err(Error::Storage(error)) if error.kind() == Kind::Full && attempts.next().is_some() => {
+        match supersede(job, task, &give_up).await {
+            Err(error) if error.of_storage().is_some_and(|it| it.kind() == Kind::Full) && attempts.next().is_some() => {
                 job.work.storage().sweep().await?
             }
             ending => return ending,
@@ -72,26 +76,25 @@ async fn give_room_back(job: &Job, task: Task, candidate: &Candidate, cause: &st
     Ok(Ending::Superseded)
 }
 
-async fn supersede(job: &Job, task: Task, change: impl Fn(&mut State)) -> Result<Ending> {
-    state_file::update(&job.work, |state| task.is_current(state), change).await.map(|_| Ending::Superseded)
+async fn supersede(job: &Job, task: Task, change: &(dyn Fn(&mut State) + Sync)) -> Result<Ending> {
+    job.state.update(&|state| state.calls_for(task), change).await.map(|_| Ending::Superseded)
 }
 
 async fn attempt(job: &Job, seen: &State, task: Task, stop: &CancellationToken) -> Result<Ending> {
-    let generation = match task.step {
+    let destination = match task.step {
         Step::Tidy => {
-            let tidied = stop.run_until_cancelled(Box::pin(tidy::tidy(&job.work, seen))).await;
+            let tidied = stop.run_until_cancelled(Box::pin(tidy::tidy(job, seen))).await;
             return tidied.map_or(Ok(Ending::Stopped), |result| result.map(|()| Ending::Done));
         }
         Step::Convert(_) | Step::Shuffle(_) => None,
-        Step::Judge => seen.candidate.as_ref().map(|it| &it.generation),
-        Step::Publish(_) | Step::Finish => {
-            seen.live.as_ref().map(|it| &it.generation).or(seen.ledger.latest.as_ref().map(|it| &it.generation))
-        }
+        Step::Prepare => seen.release.candidate_generation().map(|it| &it.settings.destination),
+        Step::Write(_) | Step::Deploy => seen.deploy.last_writer().map(|(_, destination)| destination),
     };
-    if let Some(other) = generation.map(|it| &it.recipe.destination).filter(|it| !it.is(&job.recipe.destination)) {
+    if let Some(other) = destination.filter(|it| !it.is(&job.settings.destination)) {
         return Err(Error::OtherDestination(other.absolute.clone()));
     }
-    let Some(claim) = Claim::take(&job.work, task).await? else { return Ok(Ending::Busy) };
-    let worker = Steps { job, claim: &claim };
-    claim.hold(stop, |state| worker.work(state, task.phase(seen)).map_err(|error| job.work.diagnose(error))).await
+    let Some(claimed) = ClaimedTask::take(job, task).await? else { return Ok(Ending::Busy) };
+    claimed
+        .run(stop, |state| claimed.work(state, seen.phase_of(task)).map_err(|error| error.diagnosed(&job.work)))
+        .await
 }

@@ -8,18 +8,19 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
+use super::claimed_task::Ending;
 use super::error::{Error, Result};
-use super::find::Decided;
+use super::find::{Decided, warn_of_dropped};
 use super::job::Job;
+use super::notify;
 use super::outcome::{Outcome, Verdict};
 use super::perform::perform;
-use super::schedule::{Step, Task};
-use super::upgrade::find;
-use super::{notify, state_file};
+use super::schedule::next_tasks;
+use super::state::State;
 use crate::cursor::{ReadCursor, Timestamp};
-use crate::release::{CandidatePhase, Decision, RestartPolicy, State};
+use crate::release::{Candidate, Decision, RestartPolicy};
 use crate::source::EventMeaning;
-use crate::work::{Ending, FORMAT, envelope, results};
+use crate::work::{FORMAT, Step, Task, envelope};
 
 /// So few tasks are done on the spot, which is quicker than a trip through the queue.
 const TASKS_DONE_ON_THE_SPOT: usize = 2;
@@ -31,7 +32,7 @@ pub struct TaskMessage(Task);
 struct StoredMessage {
     format: u32,
     epoch: u64,
-    task: Option<String>,
+    task: String,
 }
 
 /// What an invocation is for.
@@ -41,37 +42,30 @@ pub enum Trigger {
     /// A blob of this name has changed in the source, or with `None` the folder itself.
     Event(Option<String>),
     Message(TaskMessage),
-    /// An earlier release queued it. Its task may no longer exist, but the work that it stood for may.
-    OldMessage,
 }
 
 impl TaskMessage {
     pub fn encode(&self) -> String {
-        envelope::to_json(&StoredMessage { format: FORMAT, epoch: self.0.epoch, task: Some(self.0.step.to_string()) })
+        envelope::to_json(&StoredMessage { format: FORMAT, epoch: self.0.epoch, task: self.0.step.to_string() })
     }
 }
 
 impl Trigger {
-    /// `None` for anything that this release or an earlier one did not write.
+    /// `None` for anything that this release did not write. The timer finds any task that such a message stood for.
     pub fn of_message(text: &str) -> Option<Self> {
-        match serde_json::from_str(text).ok()? {
-            StoredMessage { format: 1..FORMAT, .. } => Some(Self::OldMessage),
-            StoredMessage { format: FORMAT, epoch, task } => {
-                Some(Self::Message(TaskMessage(Task { epoch, step: Step::parse(&task?)? })))
-            }
-            _ => None,
-        }
+        let StoredMessage { format: FORMAT, epoch, task } = serde_json::from_str(text).ok()? else { return None };
+        Some(Self::Message(TaskMessage(Task { epoch, step: Step::parse(&task)? })))
     }
 }
 
 /// Returns the messages to queue. On `stop` they include the task that was cut short.
 pub async fn handle(job: &Job, trigger: Trigger, stop: &CancellationToken) -> Result<Vec<TaskMessage>> {
-    job.work.forget();
+    job.forget();
     let may_have_news = trigger == Trigger::Timer;
-    let mut shift = Invocation { job, stop, own: None, announces: true, busy: BTreeSet::new(), may_have_news };
-    let tasks = shift.follow(trigger).await;
-    // Not after each of many batches, or a receiver that is down would slow them all.
-    if shift.may_have_news
+    let mut invocation = Invocation { job, stop, own: None, announces: true, busy: BTreeSet::new(), may_have_news };
+    let tasks = invocation.follow(trigger).await;
+    // Notices are not tried after each of many batches, or a receiver that is down would slow them all.
+    if invocation.may_have_news
         && let Some(Some(warning)) = stop.run_until_cancelled(Box::pin(notify::deliver(job))).await
     {
         tracing::warn!("{warning}");
@@ -86,7 +80,7 @@ async fn may_have_new_data(job: &Job, changed: &str) -> Result<bool> {
         meaning => return Ok(meaning == EventMeaning::MayCompleteData),
     };
     let Some(marker) = marker else { return Ok(false) };
-    if state_file::read(&job.work).await?.state.knows_marker(&marker.etag) {
+    if job.state.read().await?.state.release.knows_marker(&marker.etag) {
         return Ok(false);
     }
     Ok(Timestamp::clamped(marker.modified) <= job.upstream.load().await?)
@@ -94,9 +88,9 @@ async fn may_have_new_data(job: &Job, changed: &str) -> Result<bool> {
 
 /// Begins on new data. Bad data fails the invocation, once no other work depends on its success.
 async fn look(job: &Job) -> Result<Decided> {
-    let found = Box::pin(find(job, job.finder(), RestartPolicy::OnNewSettings)).await?;
-    let outcome = Outcome::of_decision(&found.decision, &found.state, &job.source.address());
-    if matches!(found.decision, Decision::Failed(_)) && found.state.live.is_none() && !found.state.untidy {
+    let found = Box::pin(job.finder().find(RestartPolicy::OnNewSettings)).await?;
+    let outcome = Outcome::of_decision(&found.decision, &found.state.release, &job.source.address());
+    if matches!(found.decision, Decision::Failed(_)) && found.state.release.live.is_none() && !found.state.untidy {
         expect_good_candidate(&found.state)?;
     }
     match outcome.state {
@@ -108,10 +102,12 @@ async fn look(job: &Job) -> Result<Decided> {
 }
 
 fn expect_good_candidate(state: &State) -> Result<()> {
-    match state.candidate.as_ref().map(|it| &it.phase) {
-        Some(CandidatePhase::Bad(flaw)) => Err(Error::BadData(flaw.clone())),
-        _ => Ok(()),
-    }
+    state
+        .release
+        .candidate
+        .as_ref()
+        .and_then(Candidate::error)
+        .map_or(Ok(()), |error| Err(Error::BadData(error.clone())))
 }
 
 struct Invocation<'a> {
@@ -132,44 +128,43 @@ impl Invocation<'_> {
     async fn follow(&mut self, trigger: Trigger) -> Result<Vec<Task>> {
         let job = self.job;
         match trigger {
-            Trigger::Timer => results::next_tasks(&job.work, &look(job).await?.state).await,
+            Trigger::Timer => next_tasks(&job.work, &look(job).await?.state).await,
             Trigger::Event(Some(name)) if !may_have_new_data(job, &name).await? => Ok(Vec::new()),
             Trigger::Event(_) => self.work(look(job).await?.state).await,
-            Trigger::OldMessage => {
-                // A queue may hold thousands of these, and only one needs to announce the work.
-                let found = look(job).await?;
-                self.announces = found.is_news;
-                self.work(found.state).await
-            }
+
             Trigger::Message(TaskMessage(task)) => {
                 (self.own, self.announces) = (Some(task), task.step.is_leading());
-                self.work(state_file::read(&job.work).await?.state).await
+                self.work(job.state.read().await?.state).await
             }
         }
     }
 
     async fn work(&mut self, mut state: State) -> Result<Vec<Task>> {
-        let (mut has_judged, mut has_finished) = (false, false);
+        let (mut has_prepared, mut has_finished) = (false, false);
         loop {
             // Each worker saves its result before it lists them, so the last to end sees that all are done.
-            let mut tasks = results::next_tasks(&self.job.work, &state).await?;
+            let mut tasks = next_tasks(&self.job.work, &state).await?;
             tasks.retain(|task| !self.busy.contains(task));
             let Some(task) = self.choose(&tasks) else {
-                if has_judged && tasks.is_empty() {
+                if has_prepared && tasks.is_empty() {
                     expect_good_candidate(&state)?;
                 }
-                if let Some(remainder) = state.remainder().filter(|_| has_finished && tasks.is_empty()) {
-                    return Err(Error::BlobsRefused(remainder.refused.clone()));
+                if let Some(retry) = state.release.pending_retry().filter(|_| has_finished && tasks.is_empty()) {
+                    return Err(Error::BlobsRefused(retry.refused.clone()));
                 }
                 return Ok(if self.announces { tasks } else { Vec::new() });
             };
+            if task.step == Step::Prepare && self.drop_outdated(&state).await? {
+                state = self.job.state.read().await?.state;
+                continue;
+            }
             match Box::pin(perform(self.job, &state, task, self.stop)).await? {
                 Ending::Stopped => return Ok(if self.announces { tasks } else { vec![task] }),
                 Ending::Busy => _ = self.busy.insert(task),
                 Ending::Done | Ending::Superseded => self.announces |= task.step.is_leading(),
             }
-            has_judged |= !task.step.is_live() && task != Task::TIDY;
-            has_finished |= task.step == Step::Finish;
+            has_prepared |= !task.step.is_deploying() && task != Task::TIDY;
+            has_finished |= task.step == Step::Deploy;
             self.may_have_news |= task.step.is_leading();
             state = self.state_after(task).await?;
         }
@@ -182,14 +177,24 @@ impl Invocation<'_> {
         own.or_else(leading).or_else(one_of_few)
     }
 
+    /// Messages may outlast the settings under which their generation was begun. The next timer then begins anew.
+    async fn drop_outdated(&self, state: &State) -> Result<bool> {
+        let settings = &self.job.settings;
+        let Some(number) = state.release.outdated_candidate(settings) else { return Ok(false) };
+        let is_outdated = |state: &State| state.release.outdated_candidate(settings).is_some();
+        let abandon = |state: &mut State| state.change_release(|release, _| release.abandon_candidate());
+        self.job.state.update(&is_outdated, &abandon).await?.inspect(|_| warn_of_dropped(number));
+        Ok(true)
+    }
+
     /// Newer data may have waited for the generation that is now finished, and its event is long gone.
     async fn state_after(&self, task: Task) -> Result<State> {
         if task == Task::TIDY {
-            match Box::pin(find(self.job, self.job.finder(), RestartPolicy::Never)).await {
+            match Box::pin(self.job.finder().find(RestartPolicy::Never)).await {
                 Ok(found) => return Ok(found.state),
                 Err(error) => tracing::warn!("cannot look for newer data: {error}"),
             }
         }
-        Ok(state_file::read(&self.job.work).await?.state)
+        Ok(self.job.state.read().await?.state)
     }
 }

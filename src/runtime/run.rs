@@ -7,10 +7,11 @@ use tokio_util::sync::CancellationToken;
 use super::error::{Error, Result};
 use super::find::Decided;
 use super::job::Job;
-use super::outcome::{Outcome, Verdict};
-use super::upgrade::{find, notifying};
+use super::notify::notifying;
+use super::outcome::{Outcome, Verdict, restored};
+use super::state::State;
 use super::worker::Worker;
-use crate::release::{Candidate, CandidatePhase, Decision, RestartPolicy, SkipReason, State, decide_on_pause};
+use crate::release::{Decision, GenerationId, Release, RestartPolicy, SkipReason, Stage, decide_on_pause};
 
 /// How often one pass looks at a source that keeps changing.
 const LOOKS: usize = 5;
@@ -21,35 +22,35 @@ pub async fn run(job: &Arc<Job>, force: bool, stop: &CancellationToken) -> Resul
 }
 
 async fn pass(job: &Arc<Job>, force: bool, stop: &CancellationToken) -> Result<Option<Outcome>> {
-    job.work.forget();
-    let mut policy = RestartPolicy::first(force);
-    let mut published_at_first = None;
+    job.forget();
+    let (mut policy, mut published_at_first) = (RestartPolicy::first(force), None);
     for _ in 0..LOOKS {
-        let Some(found) =
-            stop.run_until_cancelled(Box::pin(find(job, job.patient_finder(), policy))).await.transpose()?
+        let Some(found) = stop.run_until_cancelled(Box::pin(job.patient_finder().find(policy))).await.transpose()?
         else {
             return Ok(None);
         };
         let published_before = *published_at_first.get_or_insert(published_epoch(&found.state));
         let worker = Worker::new(job, stop);
         if found.decision == Decision::Defer {
-            let is_our_turn = |state: &State| !state.candidate_holds_up(force);
+            let is_our_turn = |state: &State| !state.release.candidate_holds_up(force);
             match worker.work_until(found.state, is_our_turn).await {
                 Ok(None) => return Ok(None),
-                // The data that we waited for has given way to ours.
                 Err(error) if !error.is_confined_to_task() => return Err(error),
+                // The data that we waited for has given way to ours.
                 _ => continue,
             }
         }
         policy = RestartPolicy::Never;
-
-        let Some(state) =
-            worker.work_until(found.state.clone(), |state| is_done_with(state, found.state.epoch)).await?
-        else {
-            return Ok(None);
+        let state = match worker.work_until(found.state.clone(), |state| is_done_with(state, found.state.epoch)).await {
+            Ok(Some(state)) => state,
+            Ok(None) => return Ok(None),
+            Err(error) if error.damaged_file().is_some() => {
+                return Err(error.beside(waiting_data(job, &found.decision).await));
+            }
+            Err(error) => return Err(error),
         };
-        if let Some(outcome) = conclude(job, &found, &state, published_epoch(&state) != published_before) {
-            return Ok(Some(outcome.minding_refusals(&state)));
+        if let Some(outcome) = conclude(job, &found, &state.release, published_epoch(&state) != published_before) {
+            return Ok(Some(outcome.minding_refusals(&state.release).with_data_warnings(&job.work).await));
         }
         tracing::info!("the source has changed");
     }
@@ -57,49 +58,60 @@ async fn pass(job: &Arc<Job>, force: bool, stop: &CancellationToken) -> Result<O
 }
 
 fn published_epoch(state: &State) -> Option<u64> {
-    state.published.as_ref().map(|published| published.epoch)
+    state.release.published.as_ref().map(|published| published.epoch)
 }
 
 /// Whether all that was begun by `epoch` is finished or replaced. A pass does not stay for data that came later.
 fn is_done_with(state: &State, epoch: u64) -> bool {
-    published_epoch(state) > Some(epoch) && state.coming().is_none_or(|candidate| candidate.generation.id > epoch)
+    published_epoch(state) > Some(epoch) && state.release.coming().is_none_or(|candidate| candidate.epoch > epoch)
+}
+
+/// Says which data waits for a person, if any does.
+async fn waiting_data(job: &Job, decision: &Decision) -> Option<String> {
+    let held = job.state.current().await.ok().and_then(|state| state.release.held()).map(|held| held.to_string());
+    let Decision::Waiting(undone @ SkipReason::Undone(_)) = decision else { return held };
+    held.or(Some(undone.in_words(&job.source.address())))
 }
 
 /// The result of a pass. `None` if the data that it followed is gone, and it must look again.
 ///
 /// It is read from the state, since any step may have been another worker's.
-fn conclude(job: &Job, found: &Decided, state: &State, has_published: bool) -> Option<Outcome> {
-    let of_decision = |decision: &Decision| Some(Outcome::of_decision(decision, state, &job.source.address()));
-    let published = state.published.as_ref().filter(|it| has_published && it.is_news());
-    if let Some(paused) = &decide_on_pause(state).filter(|_| published.is_none()) {
-        return of_decision(paused);
-    }
-    if let Some(Candidate { phase, generation, .. }) = followed(found, state, has_published) {
-        match phase {
-            CandidatePhase::Bad(flaw) => {
-                return Some(Outcome::of_generation(Verdict::Failed, generation).because(flaw));
+fn conclude(job: &Job, found: &Decided, release: &Release, has_published: bool) -> Option<Outcome> {
+    let is_followed = |generation: GenerationId| is_followed(found, generation, has_published);
+    let candidate = release.candidate.as_ref().filter(|it| is_followed(it.generation));
+    let held = release.guard_hold().filter(|(it, _)| is_followed(it.id)).and(release.held());
+    let decision = match (decide_on_pause(release).filter(|_| !has_published), candidate.map(|it| &it.stage), held) {
+        (Some(paused), ..) => paused,
+        (_, Some(Stage::Abandoned), _) => return None,
+        (_, Some(Stage::Bad { error, .. }), _) => Decision::Failed(SkipReason::Bad(error.clone())),
+        (_, _, Some(held)) => Decision::Blocked(SkipReason::Held(held)),
+        _ => match &found.decision {
+            // What the pass has found to be bad, held or paused is so no longer.
+            Decision::Failed(SkipReason::Bad(_)) | Decision::Blocked(SkipReason::Held(_)) | Decision::Paused(_) => {
+                Decision::InHand
             }
-            CandidatePhase::Held(_) => {
-                return Some(Outcome::of_generation(Verdict::Blocked, generation).because(state.held()?.1));
-            }
-            CandidatePhase::Abandoned => return None,
-            CandidatePhase::Converting { .. } | CandidatePhase::Shuffling { .. } | CandidatePhase::Passed => {}
-        }
+            decision => decision.clone(),
+        },
+    };
+    let outcome = Outcome::of_decision(&decision, release, &job.source.address());
+    let Some(published) = release.published.as_ref().filter(|_| has_published) else {
+        return (outcome.state != Verdict::Due).then_some(outcome);
+    };
+    if outcome.state.needs_a_person() {
+        return Some(Outcome { written: published.written, deleted: published.deleted, ..outcome });
     }
-    match (published, &found.decision) {
-        (Some(published), _) => Some(Outcome::of_published(Verdict::Published, published)),
-        (None, Decision::Begin(_) | Decision::Reconsider | Decision::InHand | Decision::Paused(_)) => None,
-        (None, decision) => of_decision(decision),
-    }
+    let reason = published.by_rollback.then(|| restored(release[published.generation].number));
+    Some(Outcome { reason, ..Outcome::of_published(Verdict::Published, release) })
 }
 
-/// The candidate whose fate is the result: the one that the pass found, or a later one if nothing was published.
-fn followed<'a>(found: &Decided, state: &'a State, has_published: bool) -> Option<&'a Candidate> {
-    let candidate = state.candidate.as_ref()?;
-    if candidate.generation.id > found.state.epoch {
-        return (!has_published).then_some(candidate);
-    }
-    let at_first = found.state.candidate.as_ref().filter(|it| it.generation.id == candidate.generation.id)?;
-    let was_reported = matches!(found.decision, Decision::Failed(_) | Decision::Blocked(SkipReason::Held(_)));
-    (at_first.is_under_way() || was_reported).then_some(candidate)
+/// Whether what became of a generation is the result: the pass has found it, or it came later and nothing was published.
+fn is_followed(Decided { decision, state }: &Decided, generation: GenerationId, has_published: bool) -> bool {
+    let release = &state.release;
+    let reported = match decision {
+        Decision::Failed(SkipReason::Bad(_)) => release.candidate_generation(),
+        Decision::Blocked(SkipReason::Held(_)) => release.guard_hold().map(|(it, _)| it),
+        _ => None,
+    };
+    let mut found = release.coming().map(|it| it.generation).into_iter().chain(reported.map(|it| it.id));
+    found.any(|it| it == generation) || (generation.0 > state.epoch && !has_published)
 }

@@ -1,30 +1,14 @@
-//! The tasks, each for one worker at a time, and which of them can be done now.
+//! The tasks that the state calls for, and which of them can be done now.
 //!
-//! A candidate has one `Judge` task and a live generation one `Finish`. That task takes it from phase to phase under
-//! one claim. Only where a phase has work for several workers does it stand back, until the shared tasks are done.
+//! A candidate has one `Prepare` task and a deployment one `Deploy` task, which takes it from phase to phase under one
+//! claim. Only where a phase has work for several workers does that task stand back, until the shared tasks are done.
 
-use std::collections::BTreeSet;
-use std::fmt;
-
-use crate::release::{CandidatePhase, Live, LivePhase, State};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Task {
-    pub epoch: u64,
-    pub step: Step,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Step {
-    Convert(usize),
-    /// The tasks of all rounds are numbered through.
-    Shuffle(usize),
-    Judge,
-    Publish(usize),
-    Finish,
-    /// It belongs to no generation, and needs no claim.
-    Tidy,
-}
+use super::error::Result;
+use super::state::State;
+use crate::deploy::DeployPhase;
+use crate::release::Stage;
+use crate::snapshot::Build;
+use crate::work::{Step, Task, WorkArea, results};
 
 /// What the state has a task do. Each phase ends with one change of the state.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -36,13 +20,13 @@ pub enum Phase {
         round: usize,
         tasks: usize,
     },
-    Ruling,
+    Reviewing,
     Starting,
     Planning,
-    Publishing {
+    Writing {
         batches: usize,
     },
-    /// Taking away what late writes may have created. It falls to the last epoch that wrote.
+    /// The last epoch that wrote takes away what late writes may have created.
     DeletingAgain,
     Tidying,
 }
@@ -53,109 +37,79 @@ impl Phase {
         match self {
             Self::Converting { tasks } => (0..tasks).map(Step::Convert).collect(),
             Self::Shuffling { round, tasks } => (round * tasks..(round + 1) * tasks).map(Step::Shuffle).collect(),
-            Self::Publishing { batches } => (0..batches).map(Step::Publish).collect(),
-            Self::Ruling | Self::Starting | Self::Planning | Self::DeletingAgain | Self::Tidying => Vec::new(),
+            Self::Writing { batches } => (0..batches).map(Step::Write).collect(),
+            Self::Reviewing | Self::Starting | Self::Planning | Self::DeletingAgain | Self::Tidying => Vec::new(),
         }
     }
 
-    /// Whether those are tasks of their own. A single one is not worth a claim.
+    /// Whether its steps are tasks of their own. A single step is not worth a claim.
     pub fn is_shared(self) -> bool {
         self.steps().len() > 1
     }
 }
 
-impl Task {
-    pub const TIDY: Self = Self { epoch: 0, step: Step::Tidy };
-
-    /// The tasks that end phases, the most urgent first. Not all need be current.
-    pub fn leading(state: &State) -> impl Iterator<Item = Self> {
-        let judge = state.candidate.as_ref().map(|it| Self { epoch: it.generation.id, step: Step::Judge });
-        let last_writer = state.live.as_ref().map(|it| it.epoch).or(state.ledger.latest.as_ref().map(|it| it.epoch));
-        let finish = last_writer.map(|epoch| Self { epoch, step: Step::Finish });
+impl State {
+    /// The tasks that end phases, the most urgent first. The state need not call for all of them.
+    fn leading_tasks(&self) -> impl Iterator<Item = Task> + use<> {
+        let prepare = self.release.candidate.as_ref().map(|it| Task { epoch: it.epoch, step: Step::Prepare });
+        let deploy = self.deploy.last_writer().map(|(epoch, _)| Task { epoch, step: Step::Deploy });
         // There is little point in writing a generation that is about to be superseded.
-        let in_order = if state.live.is_some() && state.may_supersede() { [judge, finish] } else { [finish, judge] };
-        in_order.into_iter().flatten().chain([Self::TIDY])
+        let is_superseded = self.release.live.is_some() && self.release.may_supersede();
+        (if is_superseded { [prepare, deploy] } else { [deploy, prepare] }).into_iter().flatten().chain([Task::TIDY])
     }
 
     /// `None` if the state has moved on from this task, or is paused.
-    pub fn phase(self, state: &State) -> Option<Phase> {
-        if state.pause.is_some() && !(self.step.is_live() && state.live.as_ref().is_some_and(Live::is_rollback)) {
-            return None;
-        }
-        let phase = match self.step {
-            Step::Convert(_) | Step::Shuffle(_) | Step::Judge => self.candidate_phase(state),
-            Step::Publish(_) | Step::Finish => self.live_phase(state),
-            Step::Tidy => state.untidy.then_some(Phase::Tidying),
+    pub fn phase_of(&self, task: Task) -> Option<Phase> {
+        let is_exempt_from_pause = task.step.is_deploying() && self.release.restoring().is_some();
+        self.unpaused_phase_of(task).filter(|_| self.release.pause.is_none() || is_exempt_from_pause)
+    }
+
+    /// The task's phase if the job were not paused.
+    pub fn unpaused_phase_of(&self, Task { epoch, step }: Task) -> Option<Phase> {
+        let phase = match step {
+            Step::Convert(_) | Step::Shuffle(_) | Step::Prepare => self.candidate_phase(epoch),
+            Step::Write(_) | Step::Deploy => self.deploy_phase(epoch),
+            Step::Tidy => self.untidy.then_some(Phase::Tidying),
         };
-        phase.filter(|phase| self.step.is_leading() || (phase.is_shared() && phase.steps().contains(&self.step)))
+        phase.filter(|phase| step.is_leading() || (phase.is_shared() && phase.steps().contains(&step)))
     }
 
-    pub fn is_current(self, state: &State) -> bool {
-        self.phase(state).is_some()
+    pub fn calls_for(&self, task: Task) -> bool {
+        self.phase_of(task).is_some()
     }
 
-    fn candidate_phase(self, state: &State) -> Option<Phase> {
-        match state.candidate.as_ref().filter(|it| it.generation.id == self.epoch)?.phase {
-            CandidatePhase::Converting { tasks } => Some(Phase::Converting { tasks }),
-            CandidatePhase::Shuffling { round, tasks } => Some(Phase::Shuffling { round, tasks }),
-            CandidatePhase::Passed => state.may_supersede().then_some(Phase::Ruling),
-            CandidatePhase::Held(_) | CandidatePhase::Bad(_) | CandidatePhase::Abandoned => None,
+    fn candidate_phase(&self, epoch: u64) -> Option<Phase> {
+        match self.release.candidate.as_ref().filter(|it| it.epoch == epoch)?.stage {
+            Stage::Building(Build::Converting { tasks, .. }) => Some(Phase::Converting { tasks }),
+            Stage::Building(Build::Shuffling { round, tasks, .. }) => Some(Phase::Shuffling { round, tasks }),
+            Stage::Built => self.release.may_supersede().then_some(Phase::Reviewing),
+            Stage::Bad { .. } | Stage::Abandoned => None,
         }
     }
 
-    fn live_phase(self, state: &State) -> Option<Phase> {
-        let Some(live) = &state.live else {
-            let wrote_last = state.ledger.latest.as_ref().is_some_and(|it| it.epoch == self.epoch);
-            return (state.must_delete_again && wrote_last).then_some(Phase::DeletingAgain);
-        };
-        (live.epoch == self.epoch).then_some(match live.phase {
-            LivePhase::Starting => Phase::Starting,
-            LivePhase::Planning => Phase::Planning,
-            LivePhase::Publishing { .. } => Phase::Publishing { batches: live.generation.batches },
-        })
-    }
-}
-
-impl Step {
-    /// Such a step ends phases by changing the state. Each of the others leaves a result, and they run side by side.
-    pub fn is_leading(self) -> bool {
-        matches!(self, Self::Judge | Self::Finish | Self::Tidy)
-    }
-
-    /// Whether it may change what others read.
-    pub fn is_live(self) -> bool {
-        matches!(self, Self::Publish(_) | Self::Finish)
-    }
-
-    pub fn parse(text: &str) -> Option<Self> {
-        let number = text.rsplit_once('-').and_then(|(_, number)| number.parse().ok()).unwrap_or(0);
-        let numbered = [Self::Convert, Self::Shuffle, Self::Publish].map(|step| step(number));
-        numbered.into_iter().chain([Self::Judge, Self::Finish, Self::Tidy]).find(|step| step.to_string() == text)
-    }
-}
-
-/// As in queue messages, and in the names of claims and results.
-impl fmt::Display for Step {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Convert(number) => write!(f, "convert-{number}"),
-            Self::Shuffle(number) => write!(f, "shuffle-{number}"),
-            Self::Judge => f.write_str("judge"),
-            Self::Publish(batch) => write!(f, "publish-{batch}"),
-            Self::Finish => f.write_str("finish"),
-            Self::Tidy => f.write_str("tidy"),
+    fn deploy_phase(&self, epoch: u64) -> Option<Phase> {
+        self.deploy.last_writer().filter(|(last, _)| *last == epoch)?;
+        match self.deploy.current.as_ref().map(|it| &it.phase) {
+            None => self.deploy.late_writes.is_deletion_due.then_some(Phase::DeletingAgain),
+            Some(DeployPhase::Starting) => Some(Phase::Starting),
+            Some(DeployPhase::Planning) => Some(Phase::Planning),
+            Some(DeployPhase::Writing(workload)) => Some(Phase::Writing { batches: workload.batches }),
         }
     }
 }
 
-/// What can be done now, the most urgent first. `done` holds the tasks that have left a result.
-pub fn next_tasks(state: &State, done: &BTreeSet<Task>) -> Vec<Task> {
-    let pending = |leader: Task| {
-        let phase = leader.phase(state)?;
-        let shared = phase.steps().into_iter().filter(|_| phase.is_shared()).map(|step| Task { step, ..leader });
-        Some(Vec::from_iter(shared.filter(|task| !done.contains(task))))
-            .filter(|it| !it.is_empty())
-            .or(Some(vec![leader]))
-    };
-    Task::leading(state).filter_map(pending).flatten().collect()
+/// What can be done now, the most urgent first.
+pub async fn next_tasks(work: &WorkArea, state: &State) -> Result<Vec<Task>> {
+    let mut tasks = Vec::new();
+    for leader in state.leading_tasks() {
+        let Some(phase) = state.phase_of(leader) else { continue };
+        let mut shared = Vec::new();
+        if phase.is_shared() {
+            let done = results::done(work, leader.epoch).await?;
+            shared
+                .extend(phase.steps().into_iter().map(|step| Task { step, ..leader }).filter(|it| !done.contains(it)));
+        }
+        tasks.extend(if shared.is_empty() { vec![leader] } else { shared });
+    }
+    Ok(tasks)
 }

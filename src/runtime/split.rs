@@ -5,14 +5,14 @@ use tokio_util::sync::CancellationToken;
 use super::error::{Error, Result};
 use super::job::open_destination;
 use super::outcome::{Outcome, Verdict};
-use crate::deploy::{Comparer, ReportWriter};
+use crate::deploy::{Comparer, ReportHeaders, ReportWriter};
 use crate::mapping::Setting;
 use crate::release::guards::named_members;
-use crate::release::{CandidatePhase, HoldReason, Warning};
+use crate::release::{HoldReason, Pruning};
 use crate::settings::Output;
-use crate::snapshot::{InProcess, Judged, RowSet, StoredRows};
+use crate::snapshot::{Assembled, Assembler, Layout, RowSet, StoredRows};
 use crate::source::{Part, Source};
-use crate::storage::{Connector, Storage};
+use crate::storage::{Address, Connector, Storage};
 use crate::telemetry::Progress;
 use crate::telemetry::logs::IN_SUMMARY;
 use crate::work::WorkArea;
@@ -25,38 +25,42 @@ pub async fn split(
     connector: &Connector,
     progress: &Progress,
 ) -> Result<Outcome> {
-    let Output { rules, writing, .. } = output;
+    let Output { rules, holding, serving, writing, .. } = output;
     let destination = &open_destination(output, output.access(), connector)?;
     let part = Part::from(&folder.stat(name).await?);
     let (work, source) = (&WorkArea::new(Storage::memory()).scratch(folder)?, &Source::new(folder.clone()));
-    let preview = InProcess { work, source, destination, progress, is_public_already: false };
-    let (generation, Judged { phase, index }) = preview.of_files(vec![part], output).await?;
-    if let CandidatePhase::Bad(flaw) = phase {
-        return Ok(Outcome::new(Verdict::Failed, generation.totals).because(flaw));
-    }
+    let settings = output.for_generation(Address { absolute: destination.address(), from_work: None });
+    let layout = Layout::of_files(vec![part], settings.for_build());
+    let assembler = Assembler::new(work, 1, (&layout, ""), settings.for_build(), destination.letter_case().await);
+    let Assembled { totals, outcome } = assembler.build(source, progress).await?;
+    let id = match outcome.into_snapshot() {
+        Ok(id) => id,
+        Err(error) => return Ok(Outcome::new(Verdict::Failed, totals).because(error)),
+    };
+    let ((snapshot, catalog), index) = (id.open(work).await?, assembler.index_of(&id).await?);
     // There are no guards here, but a mistyped name must not publish a secret.
-    let is_of_privacy = |it: &HoldReason| !matches!(it, HoldReason::LacksMember { setting, .. } if ![Setting::Exclude, Setting::Where].contains(setting));
-    if let Some(objection) = named_members::objections(&generation, None).into_iter().find(is_of_privacy) {
-        return Ok(Outcome::new(Verdict::Blocked, generation.totals)
-            .because(format_args!("nothing was published, because {objection}")));
+    if let Some(reason) =
+        named_members::reasons(&settings, &snapshot.member_usage, None).into_iter().find(is_of_privacy)
+    {
+        return Ok(
+            Outcome::new(Verdict::Blocked, totals).because(format_args!("nothing was published, because {reason}"))
+        );
     }
-    let (catalog, index) = (work.catalog(&generation).await?, preview.index(&generation, index).await?);
-    let (reports, totals, mut warnings) =
-        (StoredRows::of_reports(work, &catalog), generation.totals, generation.warnings);
     let input = folder.real_address(name);
     if input.strip_prefix(&destination.address()).is_some_and(|name| index.find(&name.replace('\\', "/")).is_some()) {
         return Err(Error::WouldReplaceInput(input));
     }
     let ignored = [
-        (writing.prune && !writing.unset.prune, "Prune"),
-        (rules.manifest.is_some(), "Manifest"),
-        (rules.open_api.is_some(), "OpenApi"),
-    ]
-    .into_iter()
-    .filter(|(is_set, _)| *is_set);
-    warnings.extend(ignored.map(|(_, setting)| Warning::IgnoredBySplit { setting: setting.into() }));
+        (serving.pruning != Pruning::Off && !holding.switches.left_behind_reports, "Prune"),
+        (rules.shaping.manifest.is_some(), "Manifest"),
+        (rules.shaping.open_api.is_some(), "OpenApi"),
+    ];
+    let ignored = ignored.iter().filter(|(is_set, _)| *is_set);
+    let ignored =
+        ignored.map(|(_, setting)| format!("{setting} is ignored, because one file need not hold every report"));
+    let warnings = Vec::from_iter(snapshot.warnings.iter().map(ToString::to_string).chain(ignored));
     warnings.iter().for_each(|warning| tracing::warn!(target: IN_SUMMARY, "{warning}"));
-    let mut comparer = Comparer::new(&index, rules);
+    let mut comparer = Comparer::new(&index, rules, &serving.cache_control);
     if writing.skip_unchanged {
         comparer.survey(destination, |_, _| {}).await?;
     }
@@ -64,10 +68,16 @@ pub async fn split(
     drop(index);
 
     progress.start_count("Publishing", wanted.len(), "reports");
-    let writer = ReportWriter { destination, rules, fence: None, on_stored: &|_| progress.advance(1) };
-    let refused = writer.publish(reports.read(&wanted), &CancellationToken::new()).await?;
+    let (shaping, headers) = (&rules.shaping, ReportHeaders::new(&rules.shaping, &serving.cache_control));
+    let writer = ReportWriter { destination, shaping, headers, fence: None, on_stored: &|_| progress.advance(1) };
+    let refused =
+        writer.write_all(StoredRows::of_reports(work, &catalog).read(&wanted), &CancellationToken::new()).await?;
     destination.sweep().await?;
     destination.sync().await?;
     let outcome = Outcome { written: wanted.len(), ..Outcome::new(Verdict::Published, totals).warning_of(&warnings) };
     if refused.count > 0 { Err(Error::BlobsRefused(refused)) } else { Ok(outcome) }
+}
+
+fn is_of_privacy(reason: &HoldReason) -> bool {
+    !matches!(reason, HoldReason::LacksMember { setting, .. } if ![Setting::Exclude, Setting::Where].contains(setting))
 }

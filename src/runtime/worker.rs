@@ -9,14 +9,15 @@ use tokio::task::JoinSet;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
+use super::claimed_task::Ending;
 use super::error::{Error, Result};
 use super::job::Job;
 use super::perform::perform;
-use super::schedule::{Phase, Step, Task};
-use super::state_file;
-use crate::release::{Generation, State};
+use super::schedule::{Phase, next_tasks};
+use super::state::State;
+use crate::deploy::Workload;
 use crate::snapshot::shuffle;
-use crate::work::{Ending, results};
+use crate::work::{Step, Task};
 
 /// Enough to use a few cores, and few enough to leave tasks for other workers.
 const TASKS_AT_ONCE: usize = 4;
@@ -51,7 +52,7 @@ impl<'a> Worker<'a> {
         Self { job, stop, is_for_live_only: false, set_aside: BTreeMap::new() }
     }
 
-    /// For a command that has asked for one thing, and must publish nothing else.
+    /// A command that has asked for one thing must publish nothing else.
     pub fn for_live_only(job: &'a Arc<Job>, stop: &'a CancellationToken) -> Self {
         Self { is_for_live_only: true, ..Self::new(job, stop) }
     }
@@ -60,13 +61,13 @@ impl<'a> Worker<'a> {
     pub async fn work_until(mut self, mut state: State, is_enough: impl Fn(&State) -> bool) -> Result<Option<State>> {
         let (work, mut pause) = (&self.job.work, FIRST_PAUSE);
         loop {
-            let Some(tasks) = self.stop.run_until_cancelled(results::next_tasks(work, &state)).await else {
+            let Some(tasks) = self.stop.run_until_cancelled(next_tasks(work, &state)).await else {
                 return Ok(None);
             };
             let mut tasks = tasks?;
-            tasks.retain(|task| !self.is_for_live_only || task.step.is_live() || *task == Task::TIDY);
+            tasks.retain(|task| !self.is_for_live_only || task.step.is_deploying() || *task == Task::TIDY);
             if is_enough(&state) {
-                tasks.retain(|task| matches!(task.phase(&state), Some(Phase::DeletingAgain | Phase::Tidying)));
+                tasks.retain(|task| matches!(state.phase_of(*task), Some(Phase::DeletingAgain | Phase::Tidying)));
             }
             self.set_aside.retain(|task, _| tasks.contains(task));
             tasks.retain(|task| !self.set_aside.contains_key(task));
@@ -88,7 +89,7 @@ impl<'a> Worker<'a> {
                     pause = LONGEST_PAUSE.min(pause * 2);
                 }
             }
-            let Some(after) = self.stop.run_until_cancelled(state_file::after(work, &before)).await else {
+            let Some(after) = self.stop.run_until_cancelled(self.job.state.after(&before)).await else {
                 return Ok(None);
             };
             state = after?;
@@ -141,12 +142,11 @@ impl<'a> Worker<'a> {
 
     /// A worker claims another batch only while it has room for more writes.
     fn tasks_at_once(&self, state: &State, step: Step) -> usize {
-        match (step, state.live.as_ref().map(|it| &it.generation)) {
-            (Step::Publish(_), Some(live)) if !live.recipe.rules.gzip => {
-                let rows_each = live.totals.reports.div_ceil(live.batches.max(1) as u64).max(1);
+        match (step, state.deploy.workload()) {
+            (Step::Write(_), Some(Workload { batches, rows, bytes, is_compressed: false, .. })) => {
+                let rows_each = rows.div_ceil(*batches.max(&1) as u64).max(1);
                 let rows_wanted = ROUND_TRIPS_TO_NEXT_BATCH * self.job.destination.writes.most_in_flight();
-                let room = (MOST_WAITING_BYTES / (live.size / live.totals.reports.max(1)).max(1))
-                    .clamp(2, MOST_BATCHES_AT_ONCE);
+                let room = (MOST_WAITING_BYTES / (bytes / rows.max(&1)).max(1)).clamp(2, MOST_BATCHES_AT_ONCE);
                 (1 + rows_wanted.div_ceil(rows_each)).min(room) as usize
             }
             (Step::Shuffle(_), _) => shuffle::TASKS_AT_ONCE,
@@ -156,26 +156,28 @@ impl<'a> Worker<'a> {
 
     fn runtime_for(&self, state: &State, task: Task) -> Handle {
         // Compressing takes far longer than sending, and needs all cores.
-        let compresses = state.live.as_ref().is_some_and(|live| live.generation.recipe.rules.gzip);
-        let only_sends = matches!(task.step, Step::Publish(_)) && !compresses;
+        let compresses = state.deploy.workload().is_some_and(|it| it.is_compressed);
+        let only_sends = matches!(task.step, Step::Write(_)) && !compresses;
         self.job.network_thread.clone().filter(|_| only_sends).unwrap_or_else(Handle::current)
     }
 
     fn show_progress(&self, state: &State, tasks: &[Task]) {
-        // Exact for a whole step; for the rest of one, an estimate.
+        // This is exact for a whole phase, and an estimate for the rest of one.
         let share = |total: u64, of: usize| total * tasks.len().min(of) as u64 / of.max(1) as u64;
         let progress = &self.job.progress;
-        match (tasks.last().and_then(|task| Some((task.step, task.phase(state)?))), &state.candidate, &state.live) {
+        match (
+            tasks.last().and_then(|task| Some((task.step, state.phase_of(*task)?))),
+            state.release.candidate_generation(),
+            state.deploy.workload(),
+        ) {
             (Some((Step::Convert(_), Phase::Converting { tasks })), Some(it), _) => {
-                progress.start_bytes("Reading", share(it.generation.size, tasks))
+                progress.start_bytes("Reading", share(it.data.size, tasks))
             }
             (Some((Step::Shuffle(_), _)), ..) => progress.start_count("Grouping", tasks.len() as u64, "tasks"),
-            (Some((Step::Publish(_), _)), _, Some(it)) => {
-                let Generation { totals, batches, recipe, .. } = &it.generation;
-                let rows = totals.reports + if recipe.rules.have_lists() { 0 } else { totals.duplicates };
-                progress.start_count("Publishing", share(rows, *batches), "reports");
+            (Some((Step::Write(_), _)), _, Some(it)) => {
+                progress.start_count("Publishing", share(it.rows, it.batches), "reports")
             }
-            (Some((Step::Judge, _)), ..) => progress.start_step("Checking"),
+            (Some((Step::Prepare, _)), ..) => progress.start_step("Checking"),
             (Some((_, Phase::Starting | Phase::Planning)), ..) => progress.start_step("Publishing"),
             _ => progress.start_step("Finishing"),
         }

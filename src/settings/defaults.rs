@@ -1,7 +1,8 @@
 //! The defaults in which NuGet's set-up differs from any other. Nothing else asks which of the two is in use.
 
 use crate::json::ORIGINAL_KEY;
-use crate::mapping::{Duplicates, NameTemplate};
+use crate::mapping::NameTemplate;
+use crate::snapshot::Duplicates;
 
 pub struct Defaults {
     pub max_rejected_percent: f64,

@@ -8,7 +8,7 @@ use url::{Position, Url};
 use super::account::{read_account, read_identity};
 use super::mistyped::{URL_FORM, expect_local_path};
 use super::{Error, Result, Values};
-use crate::mapping::Rules;
+use crate::mapping::Shaping;
 use crate::source::may_name_a_file;
 use crate::storage::{Account, BlobFolder, Credential, Location, STATE_FOLDER, is_loopback, is_url};
 
@@ -119,7 +119,7 @@ pub(super) fn keep_apart(
     has_wildcards: bool,
     work: Option<&Location>,
     destination: &Location,
-    rules: &Rules,
+    shaping: &Shaping,
 ) -> Result<()> {
     let overlap = |names, a, b| Err(Error::new(names, format!("{a} and {b} overlap; give each a folder of its own")));
     let is_read = |top: &String| top.contains('=') || (has_wildcards && !top.starts_with(['_', '.']));
@@ -136,10 +136,10 @@ pub(super) fn keep_apart(
         return overlap("Source and Destination", source, destination);
     }
     let could_replace_file =
-        |path: &[String]| path.last().is_some_and(|last| may_name_a_file(last)) && rules.could_give(&path.join("/"));
+        |path: &[String]| path.last().is_some_and(|last| may_name_a_file(last)) && shaping.could_give(&path.join("/"));
     match destination.path_to(source) {
         Some(path) if path.is_empty() => overlap("Source and Destination", source, destination),
-        Some(path) if rules.endpoints.iter().any(|it| it.name.can_enter(&path)) || could_replace_file(&path) => {
+        Some(path) if shaping.endpoints.iter().any(|it| it.name.can_enter(&path)) || could_replace_file(&path) => {
             Err(Error::new(
                 "NameTemplate",
                 format!("could put a report inside the source, {source}; move the destination or change the template"),
@@ -147,9 +147,9 @@ pub(super) fn keep_apart(
         }
         Some(path)
             if let Some(name) =
-                rules.documents().find(|name| format!("{name}/").starts_with(&format!("{}/", path.join("/")))) =>
+                shaping.documents().find(|name| format!("{name}/").starts_with(&format!("{}/", path.join("/")))) =>
         {
-            let setting = if rules.manifest.as_deref() == Some(name) { "Manifest" } else { "OpenApi" };
+            let setting = if shaping.manifest.as_deref() == Some(name) { "Manifest" } else { "OpenApi" };
             Err(Error::new(setting, format!("would lie inside the source, {source}")))
         }
         _ => Ok(()),

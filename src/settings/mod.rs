@@ -3,7 +3,7 @@
 mod account;
 mod defaults;
 mod endpoints;
-mod limits;
+mod holding;
 mod location;
 mod members;
 mod mistyped;
@@ -18,20 +18,19 @@ mod values;
 
 use std::num::NonZeroU32;
 
-use serde::{Deserialize, Serialize};
 use url::Url;
 
-pub use limits::{Limits, Percents};
+use self::defaults::Defaults;
+use crate::mapping::Rules;
+use crate::release::{GenerationSettings, Holding, Pruning, Serving};
+use crate::storage::{Access, Address, Location};
+use crate::telemetry::Insights;
+
 pub use location::parse as parse_location;
 pub use mistyped::expect_local_path;
 pub use names::is_structured;
 pub use source::SourceSettings;
 pub use values::Values;
-
-use self::defaults::Defaults;
-use crate::mapping::Rules;
-use crate::storage::{Access, Location};
-use crate::telemetry::Insights;
 
 const MOST_WRITES_PER_SECOND: NonZeroU32 = NonZeroU32::new(10_000_000).unwrap();
 const KEPT_GENERATIONS: usize = 3;
@@ -101,7 +100,7 @@ impl Settings {
             source.wildcards > 0,
             work.as_ref(),
             &output.destination,
-            &output.rules,
+            &output.rules.shaping,
         )?;
         let web_url = |name, text: &str| {
             let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
@@ -126,24 +125,35 @@ impl Settings {
 }
 
 /// Where reports go and how; all that `split` needs.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Output {
     pub destination: Location,
     pub public_access: bool,
     pub rules: Rules,
+    pub holding: Holding,
+    pub serving: Serving,
     pub writing: Writing,
 }
 
 impl Output {
     pub fn read(values: &Values) -> Result<Self> {
         let destination = location::read(values, &location::DESTINATION)?;
-        let (rules, defaults) = rules::read(values, &destination)?;
+        let (rules, defaults) = rules::read(values, destination.capabilities())?;
+        let holding = holding::read(values, &defaults)?;
         Ok(Self {
             public_access: values.switch("DestinationPublicAccess")?,
             rules,
+            serving: read_serving(values, &holding, &defaults)?,
+            holding,
             writing: Writing::read(values, &destination, &defaults)?,
             destination,
         })
+    }
+
+    /// The settings that a generation stores, if it is to go to `destination`.
+    pub fn for_generation(&self, destination: Address) -> GenerationSettings {
+        let (rules, holding, serving) = (self.rules.clone(), self.holding.clone(), self.serving.clone());
+        GenerationSettings { rules, holding, serving, destination }
     }
 
     pub fn access(&self) -> Access {
@@ -151,52 +161,36 @@ impl Output {
     }
 }
 
-/// How fast reports are written, and which are skipped, deleted, held and kept.
+fn read_serving(values: &Values, holding: &Holding, defaults: &Defaults) -> Result<Serving> {
+    let cache_control = values.get("CacheControl")?;
+    if cache_control.is_some_and(|text| text.contains(|c| !(' '..='~').contains(&c))) {
+        return Err(Error::new("CacheControl", "may hold printable ASCII only"));
+    }
+    let pruning = Pruning::of(values.choice("Prune", &SWITCH)?.unwrap_or(defaults.prune), holding.adopts());
+    Ok(Serving { cache_control: cache_control.map(str::to_owned), pruning })
+}
+
+/// How this worker writes. A change here never changes the site.
 #[derive(Clone, Debug)]
 pub struct Writing {
     pub parallelism: Option<u32>,
     pub max_per_second: NonZeroU32,
     pub skip_unchanged: bool,
-    pub prune: bool,
-    pub adopt: bool,
+    /// Whether the work area's top level gets a copy of each part, as NuGet's job leaves it.
     pub copies: bool,
-    pub limits: Limits,
     pub keep_generations: usize,
-    pub unset: Unset,
-}
-
-/// Which of the settings that shape a generation are left to their defaults.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Unset {
-    pub max_rejected_percent: bool,
-    pub duplicates: bool,
-    pub prune: bool,
-    pub adopt: bool,
-    pub field_guard: bool,
 }
 
 impl Writing {
     fn read(values: &Values, destination: &Location, defaults: &Defaults) -> Result<Self> {
         let usual_rate = destination.capabilities().safe_writes_per_second.unwrap_or(MOST_WRITES_PER_SECOND);
         let per_second = values.number("MaxWritesPerSecond", NonZeroU32::MIN..=MOST_WRITES_PER_SECOND)?;
-        let (prune, adopt) = (values.choice("Prune", &SWITCH)?, values.choice("Adopt", &SWITCH)?);
         Ok(Self {
             parallelism: values.number("ReportWriteDegreeOfParallelism", 1..=10_000)?,
             max_per_second: per_second.unwrap_or(usual_rate),
             skip_unchanged: values.choice("SkipUnchanged", &SWITCH)?.unwrap_or(defaults.skip_unchanged),
-            prune: prune.unwrap_or(defaults.prune),
-            adopt: adopt.unwrap_or(defaults.adopt),
             copies: defaults.copies,
-            limits: Limits::read(values, defaults)?,
             keep_generations: values.number("KeepGenerations", 1..=100)?.unwrap_or(KEPT_GENERATIONS),
-            unset: Unset {
-                max_rejected_percent: values.get("MaxRejectedPercent")?.is_none(),
-                duplicates: values.get("Duplicates")?.is_none(),
-                prune: prune.is_none(),
-                adopt: adopt.is_none(),
-                field_guard: values.get("FieldGuard")?.is_none(),
-            },
         })
     }
 }

@@ -33,10 +33,10 @@ fn flags_beat_the_environment_which_beats_the_file_in_any_case() {
     let file = br#"{"configuration":{"KEYFIELD":"file","CacheControl":"file","MaxLineBytes":7,"Typo":1}}"#;
     let environment = [("CONFIGURATION__keyfield", "environment"), ("Configuration__CacheControl", "environment")];
     let values = values(&[&FOLDERS[..], &[("keyField", "flag")]].concat(), &environment, file).unwrap();
-    let Output { rules, .. } = Settings::read(&values).unwrap().output;
-    assert_eq!(rules.key_field, "flag");
-    assert_eq!(rules.cache_control.unwrap(), "environment");
-    assert_eq!(rules.max_line_bytes, 7);
+    let Output { rules, serving, .. } = Settings::read(&values).unwrap().output;
+    assert_eq!(rules.shaping.key_field, "flag");
+    assert_eq!(serving.cache_control.unwrap(), "environment");
+    assert_eq!(rules.reading.max_line_bytes, 7);
     assert_eq!(values.unknown_names(), [UnknownName("Typo")]);
 }
 
@@ -70,7 +70,7 @@ fn the_sample_settings_are_complete_and_known() {
     let values = values(&[], &[], include_bytes!("../../local.settings.sample.json")).unwrap();
     let settings = Settings::read(&values).unwrap();
     assert_eq!(settings.source.location.to_string(), "http://127.0.0.1:10000/devstoreaccount1/source/reports/");
-    assert_eq!(settings.output.writing.limits.given.shrink, Some(50.0));
+    assert_eq!(settings.output.holding.limits.given.shrink, Some(50.0));
     assert!(settings.output.public_access && values.unknown_names().is_empty());
 }
 
@@ -170,7 +170,7 @@ fn a_mistyped_privacy_setting_is_not_ignored() {
 fn an_empty_variable_does_not_lift_what_the_file_hides() {
     for key in ["Configuration__Exclude", "Configuration__Exclude__0", "configuration:exclude:0"] {
         let values = values(&FOLDERS, &[(key, "")], br#"{"Exclude":["cost"]}"#).unwrap();
-        assert_eq!(Output::read(&values).unwrap().rules.selection.exclude, ["cost"], "{key}");
+        assert_eq!(Output::read(&values).unwrap().rules.shaping.selection.exclude, ["cost"], "{key}");
     }
 }
 
@@ -195,9 +195,10 @@ fn a_privacy_setting_that_is_given_twice_in_one_place_is_refused() {
 fn a_long_list_keeps_its_order_and_ends_nugets_defaults() {
     let names = Vec::from_iter((0..12).map(|at| format!("m{at}")));
     let variables = names.iter().enumerate().map(|(at, name)| (format!("Configuration__Fields__{at}"), name.clone()));
-    let Output { rules, writing, .. } = Output::read(&Values::new(owned(&FOLDERS), variables, None).unwrap()).unwrap();
-    assert_eq!(Vec::from_iter(rules.selection.fields.into_iter().map(|it| it.name)), names);
-    assert!(writing.prune && !writing.copies);
+    let Output { rules, serving, writing, .. } =
+        Output::read(&Values::new(owned(&FOLDERS), variables, None).unwrap()).unwrap();
+    assert_eq!(Vec::from_iter(rules.shaping.selection.fields.into_iter().map(|it| it.name)), names);
+    assert!(serving.pruning == Pruning::OwnFiles && !writing.copies);
 }
 
 #[test]
@@ -342,8 +343,8 @@ fn settings_count_at_the_top_level_of_a_file_unless_the_section_has_them_too() {
     let file =
         br#"{"KeyField":"top","Prune":false,"Prun":1,"KeyVault_Name":"","Logging":{},"Configuration":{"Prune":true}}"#;
     let values = values(&FOLDERS, &[], file).unwrap();
-    let Output { rules, writing, .. } = Settings::read(&values).unwrap().output;
-    assert_eq!((rules.key_field.as_str(), writing.prune), ("top", true));
+    let Output { rules, serving, .. } = Settings::read(&values).unwrap().output;
+    assert_eq!((rules.shaping.key_field.as_str(), serving.pruning), ("top", Pruning::OwnFiles));
     assert_eq!(values.unknown_names(), [UnknownName("Prun")]);
 }
 

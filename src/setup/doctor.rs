@@ -11,9 +11,8 @@ use super::finding::{Finding, Health};
 use super::sample::Sample;
 use super::trial::{FOR_DESTINATION, FOR_WORK, Trial};
 use crate::compat::nuget::top_level;
-use crate::compat::upgrade;
 use crate::cursor::{HttpReadCursor, ReadCursor, Timestamp};
-use crate::runtime::{Job, Result, notify};
+use crate::runtime::{Job, Result, notify, upgrade};
 use crate::settings::Settings;
 use crate::storage::{Access, Connector, Exposure};
 use crate::text::{counted, redacted};
@@ -61,7 +60,7 @@ pub async fn doctor(settings: &Settings, connector: &Connector) -> Result<Diagno
 
 async fn source(job: &Job) -> Vec<Finding> {
     let reading = |health, detail: String| Finding::new("source: reading", health, detail);
-    let sample = match Sample::of(&job.source, job.recipe.rules.reading()).await {
+    let sample = match Sample::of(&job.source, job.settings.rules.read_options()).await {
         Ok(sample) => sample,
         Err(error) => return vec![reading(Health::Failed, error.to_string())],
     };
@@ -71,7 +70,7 @@ async fn source(job: &Job) -> Vec<Finding> {
         None => reading(Health::Ok, format!("its data is ready, and {rows} could be read")),
     };
 
-    let tried = sample.try_rules(&job.recipe.rules);
+    let tried = sample.try_rules(&job.settings.rules);
     let (health, detail) = match (tried.reports.first().map(|it| &it.name), tried.rejections.first()) {
         (None, None) => return vec![read],
         (Some(name), None) => (Health::Ok, format!("the first is {name}")),
@@ -83,10 +82,11 @@ async fn source(job: &Job) -> Vec<Finding> {
 
 async fn work_area_state(job: &Job) -> Finding {
     let look = async {
-        if upgrade::view(job).await?.stored_state.etag.is_some() {
+        if upgrade::view(job).await?.stored.etag.is_some() {
             return Ok("it can be read");
         }
-        top_level::expect_unused(&job.work).await.map(|()| "there is none yet, and nothing is in the way")
+        top_level::expect_unused(&job.work).await?;
+        Result::<_>::Ok("there is none yet, and nothing is in the way")
     };
     match look.await {
         Ok(detail) => Finding::new("work area: state", Health::Ok, detail),

@@ -6,7 +6,7 @@ use chrono::{Datelike, NaiveDate, NaiveTime};
 
 use super::sample::Sample;
 use crate::json::members_of;
-use crate::mapping::{Endpoint, KeyCase, NameTemplate, Rules};
+use crate::mapping::{Endpoint, KeyCase, NameTemplate, Reading, Rules, Shaping};
 
 #[derive(Debug, PartialEq)]
 pub struct Proposal {
@@ -24,7 +24,7 @@ pub fn likely_keys(sample: &Sample, rules: &Rules) -> Vec<String> {
         |name: &str| rows.iter().flatten().any(|(it, json)| it == name && is_measure(json.trim_matches('"')));
     let names = rows.first().into_iter().flatten().map(|(name, _)| name.to_string());
     // A name is public too.
-    let mut names = Vec::from_iter(names.filter(|name| rules.may_publish(name) && !changes_by_the_day(name)));
+    let mut names = Vec::from_iter(names.filter(|name| rules.shaping.may_publish(name) && !changes_by_the_day(name)));
     names.sort_by_key(|name| {
         let name = name.to_lowercase();
         let is_an_id = KEY_NAMES[..4].contains(&&*name) || name.ends_with("id");
@@ -63,15 +63,15 @@ impl Proposal {
     }
 
     fn applied_to(&self, rules: &Rules) -> Option<Rules> {
-        Some(Rules {
+        let shaping = Shaping {
             endpoints: vec![Endpoint::of(NameTemplate::parse(&self.template).ok()?)],
-            // A row that these reject says nothing against the name.
-            types: Default::default(),
             selection: Default::default(),
             key_field: self.key_field.clone().unwrap_or_default(),
             key_case: KeyCase::Preserve,
-            ..rules.clone()
-        })
+            ..rules.shaping.clone()
+        };
+        // A row that `Types` rejects or `Where` leaves out says nothing against the name.
+        Some(Rules { reading: Reading { types: Default::default(), ..rules.reading.clone() }, shaping })
     }
 }
 

@@ -8,9 +8,9 @@ use bytes::Bytes;
 
 use crate::json::{Decimal, member_names, members_of};
 use crate::mapping::{Item, Mapper, MemberUsage, PAGE_MARK, Rules, Type};
-use crate::release::{SkipReason, wording};
+use crate::release::SkipReason;
 use crate::runtime::{Error, Result};
-use crate::source::{self, NotReady, Reading, Record, Source, Survey, Unreadable};
+use crate::source::{self, NotReady, ReadOptions, Record, Source, Survey, Unreadable};
 use crate::storage::Time;
 
 const MOST_ROWS: usize = 1_000;
@@ -37,7 +37,7 @@ async fn survey(source: &Source) -> Result<(Survey, Option<NotReady>)> {
     }
     source.examine(&mut survey).await?;
     match survey.problem.take() {
-        Some(problem) => Err(Error::Unreadable(wording::of(&SkipReason::Unreadable(problem), &source.address()))),
+        Some(problem) => Err(Error::Unreadable(SkipReason::Unreadable(problem).in_words(&source.address()))),
         None => Ok((survey, not_ready)),
     }
 }
@@ -45,7 +45,7 @@ async fn survey(source: &Source) -> Result<(Survey, Option<NotReady>)> {
 async fn each_row(
     source: &Source,
     survey: &Survey,
-    reading: Reading,
+    reading: ReadOptions,
     mut visit: impl FnMut(Result<Bytes, Unreadable>) -> ControlFlow<()>,
 ) -> Result<()> {
     for part in &survey.parts {
@@ -69,7 +69,7 @@ pub async fn types_in(source: &Source, rules: &Rules) -> Result<BTreeMap<String,
     if !survey.parts.iter().all(|part| part.format().is_csv()) {
         return Ok(BTreeMap::new());
     }
-    let name_members = Vec::from_iter(rules.endpoints.iter().flat_map(|it| rules.name_members(it)));
+    let name_members = Vec::from_iter(rules.shaping.endpoints.iter().flat_map(|it| rules.shaping.name_members(it)));
     let narrow_down = |row: Result<Bytes, Unreadable>| {
         let row = row.unwrap_or_default();
         for (name, json) in str::from_utf8(&row).ok().and_then(members_of).unwrap_or_default() {
@@ -82,22 +82,22 @@ pub async fn types_in(source: &Source, rules: &Rules) -> Result<BTreeMap<String,
                 |kind, json: &str| kind == Type::Number && Decimal::parse(json).plain() == Some(text.clone());
             let kinds = columns.entry(name.into()).or_insert(vec![Type::Number, Type::Boolean]);
             kinds.retain(|kind| {
-                rules.types.convert(&text, *kind).is_some_and(|it| !is_key || keeps_its_name(*kind, &it))
+                rules.reading.types.convert(&text, *kind).is_some_and(|it| !is_key || keeps_its_name(*kind, &it))
             });
         }
         ControlFlow::Continue(())
     };
-    each_row(source, &survey, rules.reading(), narrow_down).await?;
+    each_row(source, &survey, rules.read_options(), narrow_down).await?;
     // Text in a column that nothing uses must not reject its row one day.
     Ok(columns
         .into_iter()
-        .filter(|(name, _)| rules.depends_on(name))
+        .filter(|(name, _)| rules.shaping.depends_on(name))
         .filter_map(|(name, kinds)| Some((name, *kinds.first()?)))
         .collect())
 }
 
 impl Sample {
-    pub async fn of(source: &Source, reading: Reading) -> Result<Self> {
+    pub async fn of(source: &Source, reading: ReadOptions) -> Result<Self> {
         let (survey, not_ready) = survey(source).await?;
         let mut sample = Self { not_ready, ..Self::default() };
         let (mut rows_seen, mut bytes) = (0, 0);
@@ -124,23 +124,27 @@ impl Sample {
 
     /// What a run would say while it waits.
     pub fn waiting(&self, source: &Source) -> Option<String> {
-        self.not_ready.clone().map(|why| wording::of(&SkipReason::NotReady(why), &source.address()))
+        self.not_ready.clone().map(|why| SkipReason::NotReady(why).in_words(&source.address()))
     }
 
     pub fn try_rules(&self, rules: &Rules) -> Tried {
         let (mut mapper, mut tried) =
-            (Mapper::new(rules), Tried { rejections: self.rejections.clone(), ..Tried::default() });
+            (Mapper::new(rules, None), Tried { rejections: self.rejections.clone(), ..Tried::default() });
         for row in &self.rows {
             let keep = |endpoint: usize, name: &str, bytes: &[u8]| {
                 let (name, item) = (name.replace(PAGE_MARK, "1"), Item { line: 0, bytes: bytes.into() });
                 let body = String::from_utf8_lossy(item.json()).into_owned();
-                tried.reports.push(TriedReport { name, body, is_item: rules.endpoints[endpoint].list.is_some() });
+                tried.reports.push(TriedReport {
+                    name,
+                    body,
+                    is_item: rules.shaping.endpoints[endpoint].list.is_some(),
+                });
             };
             if let Err(rejected) = mapper.map(row, keep) {
                 tried.rejections.push(mapper.explain(rejected, row).0);
             }
         }
-        Tried { sightings: mapper.usage_tracker.take(), ..tried }
+        Tried { member_usage: mapper.usage_tracker.take(), ..tried }
     }
 }
 
@@ -149,7 +153,7 @@ impl Sample {
 pub struct Tried {
     pub reports: Vec<TriedReport>,
     pub rejections: Vec<String>,
-    pub sightings: Vec<MemberUsage>,
+    pub member_usage: Vec<MemberUsage>,
 }
 
 pub struct TriedReport {

@@ -6,19 +6,19 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::data::{Table, name_of};
 use super::network::Process;
 use super::{USERS_FILE, World, one_in, some_seconds};
 use crate::cursor::{self, Timestamp, document};
+use crate::deploy::{Deployment, Workload};
 use crate::mapping::NameTemplate;
-use crate::release::LivePhase;
-use crate::runtime::{Error, Result, STATE, TaskMessage, Trigger, operator, queue, run};
+use crate::runtime::{Error, Outcome, Result, STATE, TaskMessage, Trigger, operator, queue, run};
 use crate::source::MARKER;
 use crate::storage::{self, Backend, Condition, Content, Kind, Memory, PutOptions, Version};
-use crate::work::CURSOR;
+use crate::work::{self, CURSOR};
 
 type Queue = Arc<Mutex<VecDeque<TaskMessage>>>;
 
@@ -66,7 +66,8 @@ pub async fn deliver(world: &World, table: Table) {
 
 /// Has files of their own in the destination. One may have a report's name, and may be moved away.
 pub async fn user(world: &World) {
-    let in_the_way = (!world.writing.adopt && one_in(4)).then(|| name_of(fastrand::u8(10..30), &world.rules()));
+    let in_the_way = (!world.settings().holding.adopts() && one_in(4))
+        .then(|| name_of(fastrand::u8(10..30), &world.settings().rules));
     for name in in_the_way.iter().map(String::as_str).chain([USERS_FILE]) {
         put(&world.destination, name, b"{}".into()).await;
         world.referee.lock().users_files.insert(name.to_owned());
@@ -78,21 +79,24 @@ pub async fn user(world: &World) {
     }
 }
 
-/// Changes the header or the names, perhaps back again.
+/// Changes the header or the names, perhaps back again, and often while a generation is unfinished.
 pub async fn deployer(world: &World) {
-    while one_in(4) {
-        sleep(some_seconds(120)).await;
-        let (mut rules, first) = (world.rules(), world.rules.lock()[0].clone());
-        if one_in(2) {
-            rules.cache_control = rules.cache_control.xor(Some("no-cache".into()));
-        } else if rules.endpoints[0].name == first.endpoints[0].name {
-            rules.endpoints[0].name = NameTemplate::parse("v2/{id}.json").unwrap();
-        } else {
-            rules.endpoints[0].name = first.endpoints[0].name.clone();
+    while one_in(3) {
+        let (waits_for_work, until) = (one_in(2), Instant::now() + some_seconds(120));
+        while Instant::now() < until && !(waits_for_work && world.state().release.unfinished().is_some()) {
+            sleep(Duration::from_millis(300)).await;
         }
-        world.note(format_args!("{:?} and {:?} are deployed", rules.endpoints[0].name.prefix(), rules.cache_control));
+        let (mut settings, first) =
+            (world.settings(), world.settings.lock()[0].rules.shaping.endpoints[0].name.clone());
+        let (name, header) = (&mut settings.rules.shaping.endpoints[0].name, &mut settings.serving.cache_control);
+        if one_in(2) {
+            *header = header.take().xor(Some("no-cache".into()));
+        } else {
+            *name = if *name == first { NameTemplate::parse("v2/{id}.json").unwrap() } else { first };
+        }
+        world.note(format_args!("{:?} and {header:?} are deployed", name.prefix()));
         world.referee.lock().republishing_was_asked = true;
-        world.rules.lock().push(rules);
+        world.settings.lock().push(settings);
     }
 }
 
@@ -100,7 +104,7 @@ pub async fn deployer(world: &World) {
 pub async fn leaseholder(world: &World) {
     while one_in(4) {
         sleep(some_seconds(60)).await;
-        let name = name_of(fastrand::u8(10..30), &world.rules());
+        let name = name_of(fastrand::u8(10..30), &world.settings().rules);
         world.note(format_args!("{name} is leased"));
         world.leased.lock().insert(name.clone());
         world.referee.lock().were_leased.insert(name.clone());
@@ -143,14 +147,16 @@ pub async fn emptier(world: &World) {
     }
     for _ in 0..200 {
         sleep(some_seconds(2)).await;
-        let Some(live) = world.state().live.clone().filter(|it| matches!(it.phase, LivePhase::Publishing { .. }))
+        let state = world.state();
+        let Some((Deployment { epoch, .. }, Workload { batches, .. })) =
+            state.deploy.current.as_ref().zip(state.deploy.workload())
         else {
             continue;
         };
-        let is_done = |batch| world.work.peek(&format!("_state/tasks/{}-publish-{batch}.json", live.epoch)).is_some();
-        if live.generation.batches > 1 && !(0..live.generation.batches).all(is_done) {
+        let is_done = |batch| world.work.peek(&format!("_state/tasks/{epoch}-write-{batch}.json")).is_some();
+        if *batches > 1 && !(0..*batches).all(is_done) {
             empty_destination(world).await;
-            return world.referee.lock().see_vanishing(live.epoch);
+            return world.referee.lock().see_vanishing(*epoch);
         }
     }
 }
@@ -184,8 +190,18 @@ async fn command(world: Arc<World>) {
         let force = process.may_meet_faults && one_in(30);
         world.referee.lock().republishing_was_asked |= force;
         let patience = if process.may_meet_faults && one_in(5) { some_seconds(20) } else { AMPLE };
-        live(&process, &stop, patience, run::run(&process.job(), force, &stop)).await;
+        live(&process, &stop, patience, run_truthfully(&process, force, &stop)).await;
     }
+}
+
+/// A run, whose outcome the referee holds against what it has done.
+pub async fn run_truthfully(process: &Arc<Process>, force: bool, stop: &CancellationToken) -> Result<Option<Outcome>> {
+    let (world, finished_before) = (&process.world, process.world.referee.lock().finished_by.len());
+    let outcome = Box::pin(run::run(&process.job(), force, stop)).await?;
+    outcome
+        .iter()
+        .for_each(|outcome| world.referee.lock().see_outcome(world, process.id, finished_before, outcome.state));
+    Ok(outcome)
 }
 
 /// Does as a report of damage advises.
@@ -204,7 +220,7 @@ pub async fn mend(world: &Arc<World>) {
     let job = process.job();
     world.referee.lock().republishing_was_asked = true;
     live(&process, &stop, AMPLE, Box::pin(run::run(&job, true, &stop))).await;
-    if let Some((_, hold)) = world.state().held() {
+    if let Some(hold) = world.state().release.held() {
         world.referee.lock().steering.approval_was_asked = true;
         live(&process, &stop, AMPLE, operator::approve(&job, Some(hold.number))).await;
         live(&process, &stop, AMPLE, Box::pin(run::run(&job, false, &stop))).await;
@@ -218,7 +234,7 @@ async fn host(world: Arc<World>, queue: Queue) {
         sleep(some_seconds(if message.is_some() { 1 } else { 20 })).await;
         let (process, stop) = (Process::start(&world), CancellationToken::new());
         let event = |name: &str| Trigger::Event(Some(name.to_owned()));
-        let others = [Trigger::Timer, Trigger::Timer, event(MARKER), event("part-0.json"), Trigger::OldMessage];
+        let others = [Trigger::Timer, Trigger::Timer, event(MARKER), event("part-0.json")];
         let trigger = message.map(Trigger::Message).or_else(|| fastrand::choice(others)).unwrap();
         let budget = Duration::from_secs(if process.may_meet_faults { fastrand::u64(2..30) } else { 14 });
         let messages = live(&process, &stop, budget, queue::handle(&process.job(), trigger, &stop)).await;
@@ -264,8 +280,8 @@ fn has_cause(process: &Process, error: &Error) -> bool {
         process.may_meet_faults && matches!(it.kind(), Kind::Busy | Kind::Unanswered | Kind::Refused)
     };
     match error {
-        Error::Storage(error) | Error::Cursor(cursor::Error::Storage(error)) => is_injected(error),
-        Error::Damaged { .. } => {
+        Error::Work(work::Error::Storage(error)) | Error::Cursor(cursor::Error::Storage(error)) => is_injected(error),
+        Error::Work(work::Error::Damaged { .. }) | Error::DamagedWhileHeld { .. } => {
             referee.damage_was_reported = true;
             referee.is_damaged
         }

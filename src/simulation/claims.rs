@@ -7,10 +7,9 @@ use bytes::Bytes;
 use tokio::time::Instant;
 
 use super::World;
-use crate::release::{Live, State};
-use crate::runtime::{Step, Task};
-use crate::snapshot::{Entries, piece};
-use crate::work::{ClaimRecord, claim_record, envelope};
+use crate::release::Generation;
+use crate::snapshot::{Entries, catalog};
+use crate::work::{ClaimRecord, Step, Task, claim_record, envelope};
 
 #[derive(Default)]
 pub struct Claims {
@@ -37,22 +36,22 @@ pub fn task_of(name: &str) -> Option<Task> {
 }
 
 impl Claims {
-    pub fn see_live(&mut self, world: &World, live: &Live) {
-        let catalog = world.catalog(&live.generation).unwrap_or_default();
+    pub fn see_live(&mut self, world: &World, generation: &Generation, epoch: u64) {
+        let catalog = world.catalog(generation).unwrap_or_default();
         let bundles = Vec::from_iter(catalog.reports().map(|(_, bundle)| bundle));
         let mut batches = BTreeMap::new();
-        for (rows, bundle) in piece::ranges(bundles.iter().map(|it| it.count)).into_iter().zip(&bundles) {
+        for (rows, bundle) in catalog::ranges(bundles.iter().map(|it| it.count)).into_iter().zip(&bundles) {
             let entries =
                 world.work.peek(&bundle.entries).and_then(|sealed| envelope::unseal(&bundle.entries, &sealed));
             for (row, entry) in rows.zip(Entries(entries.unwrap_or_default()).iter()) {
                 batches.insert(entry.name.to_owned(), catalog.batches.partition_point(|batch| batch.end <= row));
             }
         }
-        self.batches.insert(live.epoch, batches);
+        self.batches.insert(epoch, batches);
     }
 
     pub fn see_document_sent(&mut self, name: &str, body: &Bytes) {
-        if matches!(task_of(name), Some(Task { step: Step::Publish(_), .. })) {
+        if matches!(task_of(name), Some(Task { step: Step::Write(_), .. })) {
             self.drafted.entry(body.clone()).or_insert_with(Instant::now);
         }
     }
@@ -62,12 +61,12 @@ impl Claims {
             self.taken.insert(task, Instant::now());
         }
         // In a superseded epoch a claim can still be taken, but never used.
-        if !task.step.is_live() || !task.is_current(&State { pause: None, ..State::clone(&world.state()) }) {
+        if !task.step.is_deploying() || world.state().unpaused_phase_of(task).is_none() {
             return;
         }
         self.owners.insert(task, process);
         self.epochs.insert(process, task.epoch);
-        let Step::Publish(batch) = task.step else { return };
+        let Step::Write(batch) = task.step else { return };
         let is_covered = |(epoch, name, time): &&(u64, String, Range<Instant>)| {
             let is_in_time = self.taken[&task] <= time.start && time.end < self.drafted[body];
             *epoch == task.epoch && is_in_time && self.batches[epoch].get(name) == Some(&batch)
@@ -89,7 +88,7 @@ impl Claims {
         let epoch = self.epoch_of(process);
         let batch = self.batches.get(&epoch).and_then(|batches| batches.get(name));
         let owns = |step| self.owners.get(&Task { epoch, step }) == Some(&process);
-        let is_owner = owns(Step::Finish) || batch.is_some_and(|batch| owns(Step::Publish(*batch)));
+        let is_owner = owns(Step::Deploy) || batch.is_some_and(|batch| owns(Step::Write(*batch)));
         world.require(is_owner, format_args!("{name} was written by a worker that does not hold its batch"));
         let is_saved = self.saved.contains(&(epoch, name.to_owned()));
         world.require(!is_saved, format_args!("{name} was written again, though a checkpoint could have covered it"));

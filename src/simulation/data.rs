@@ -8,6 +8,7 @@ use futures::FutureExt;
 
 use super::one_in;
 use crate::mapping::{Endpoint, List, NameTemplate, PAGE_MARK, Rules, SortMember};
+use crate::release::GenerationSettings;
 use crate::storage::{Backend, Memory};
 use crate::testing::gzipped;
 
@@ -84,9 +85,9 @@ impl Table {
     }
 
     /// For each endpoint: the last line of each name, or its list.
-    pub fn site(&self, rules: &Rules) -> Site {
+    pub fn site(&self, GenerationSettings { rules, serving, .. }: &GenerationSettings) -> Site {
         let mut reports = BTreeMap::new();
-        for endpoint in &rules.endpoints {
+        for endpoint in &rules.shaping.endpoints {
             let constant = endpoint.name.constant();
             let mut rows = BTreeMap::from_iter(constant.iter().map(|name| (name.clone(), Vec::new())));
             for (id, line) in self.lines.iter().filter_map(|(id, line)| Some(((*id)?, line.as_str()))) {
@@ -115,7 +116,7 @@ impl Table {
                 }
             }
         }
-        Site { reports, cache_control: rules.cache_control.clone() }
+        Site { reports, cache_control: serving.cache_control.clone() }
     }
 }
 
@@ -133,7 +134,7 @@ pub fn draw_endpoints(prefix: &str) -> Vec<Endpoint> {
 }
 
 pub fn name_of(id: u8, rules: &Rules) -> String {
-    format!("{}p{id}.json", rules.endpoints[0].name.prefix())
+    format!("{}p{id}.json", rules.shaping.endpoints[0].name.prefix())
 }
 
 impl Site {

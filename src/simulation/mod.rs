@@ -1,5 +1,8 @@
 //! The real job on memory stores and a paused clock, with everything that can go wrong drawn from one seed.
 //!
+//! `actors` and the `operator` act on the stores through a `network` that fails. The `referee` sees each write as it
+//! lands, and compares it with the site that `data` works out from the table alone. `races` builds the rare cases by hand.
+//!
 //! ```text
 //! SEEDS=100000 cargo test --release --lib simulation    # a longer search
 //! FIRST_SEED=100000 SEEDS=900000 cargo test ...          # and on from there
@@ -27,11 +30,10 @@ use tokio_util::sync::CancellationToken;
 use self::network::{FaultRates, LATEST_WRITE, Process};
 use self::referee::Referee;
 use crate::inspect::verify::verify;
-use crate::mapping::Rules;
-use crate::release::{Generation, State};
-use crate::runtime::{Error, Verdict, run};
-use crate::settings::{Limits, Output, Percents, Writing};
-use crate::snapshot::{Catalog, Sizes};
+use crate::release::{Generation, Limits, Percents, Pruning};
+use crate::runtime::{State, Verdict};
+use crate::settings::Output;
+use crate::snapshot::{Catalog, Sizes, Snapshot};
 use crate::storage::{Memory, Time};
 use crate::work::envelope;
 
@@ -45,9 +47,8 @@ struct World {
     source: Arc<Memory>,
     work: Arc<Memory>,
     destination: Arc<Memory>,
-    writing: Writing,
-    /// Those that have been deployed, the newest last.
-    rules: Mutex<Vec<Rules>>,
+    /// The settings that the workers have been given, the newest last.
+    settings: Mutex<Vec<Output>>,
     /// The reports that the destination refuses to write or delete.
     leased: Mutex<BTreeSet<String>>,
     sizes: Sizes,
@@ -55,7 +56,7 @@ struct World {
     has_operator: bool,
     fault_rates: Mutex<FaultRates>,
     referee: Mutex<Referee>,
-    /// As it was last written.
+    /// The state as it was last written.
     state: Mutex<Arc<State>>,
     /// The first thing that should never have happened.
     violation: Mutex<Option<String>>,
@@ -70,34 +71,28 @@ impl World {
         let (has_corruption, has_operator) = (one_in(5), one_in(3));
         let any = |sizes: [u64; 4]| fastrand::choice(sizes).unwrap();
         let limit = |percent| (has_operator && one_in(4)).then_some(percent);
+        let mut output = Output::of(&[]);
+        let Output { rules, holding, serving, writing, .. } = &mut output;
+        rules.shaping.endpoints = data::draw_endpoints(prefix);
+        holding.limits = Limits {
+            given: Percents { shrink: limit(25.0), changed: limit(87.5), ..Percents::default() },
+            ..Limits::default()
+        };
+        (holding.switches.others_files, holding.switches.left_behind_reports) = (prefix.is_empty(), false);
+        // Profiles are stored, taken over and damaged, but no day is held for its members.
+        (holding.checks.field_guard, holding.checks.max_rejected_percent) = (one_in(4), 100.0);
+        holding.checks.unguarded = ["day", "line", "lasting", "changed"].map(Into::into).into();
+        serving.pruning = Pruning::of(!one_in(3), holding.adopts());
+        writing.parallelism = fastrand::choice([None, Some(1), Some(3)]).unwrap();
+        (writing.skip_unchanged, writing.copies, writing.keep_generations) =
+            (one_in(2), one_in(2), fastrand::usize(1..=3));
         Arc::new(Self {
             began: Instant::now(),
             source: store(fastrand::i64(-600_000..600_000)),
             work: store(0),
-            // Up to the margin that claims allow for.
+            // The clocks differ by up to the margin that claims allow for.
             destination: store(fastrand::i64(-4_000..=4_000)),
-            writing: Writing {
-                parallelism: fastrand::choice([None, Some(1), Some(3)]).unwrap(),
-                skip_unchanged: one_in(2),
-                prune: !one_in(3),
-                adopt: !prefix.is_empty(),
-                limits: Limits {
-                    given: Percents { shrink: limit(25.0), changed: limit(87.5), ..Percents::default() },
-                    ..Limits::default()
-                },
-                copies: one_in(2),
-                unset: Default::default(),
-                keep_generations: fastrand::usize(1..=3),
-                ..Output::of(&[]).writing
-            },
-            rules: Mutex::new(vec![Rules {
-                endpoints: data::draw_endpoints(prefix),
-                max_rejected_percent: 100.0,
-                // So that profiles are stored, taken over and damaged, but no day is held for its members.
-                field_guard: one_in(4),
-                unguarded: ["day", "line", "lasting", "changed"].map(Into::into).into(),
-                ..Rules::default()
-            }]),
+            settings: Mutex::new(vec![output]),
             leased: Mutex::default(),
             sizes: Sizes {
                 share: any([100, 250, 600, 5_000]),
@@ -114,8 +109,8 @@ impl World {
         })
     }
 
-    fn rules(&self) -> Rules {
-        self.rules.lock().last().cloned().unwrap()
+    fn settings(&self) -> Output {
+        self.settings.lock().last().cloned().unwrap()
     }
 
     fn state(&self) -> Arc<State> {
@@ -124,8 +119,9 @@ impl World {
 
     /// `None` if it is damaged.
     fn catalog(&self, generation: &Generation) -> Option<Catalog> {
-        let name = generation.catalog.as_ref()?;
-        envelope::decode(name, &self.work.peek(name)?)
+        let file = &generation.snapshot.as_ref()?.file;
+        let Snapshot { catalog, .. } = envelope::decode(file, &self.work.peek(file)?)?;
+        envelope::decode(&catalog, &self.work.peek(&catalog)?)
     }
 
     fn note(&self, event: std::fmt::Arguments) {
@@ -202,7 +198,7 @@ impl World {
     }
 
     async fn run_calmly(self: &Arc<Self>) -> Result<Verdict, String> {
-        let outcome = Box::pin(run::run(&Process::start(self).job(), false, &CancellationToken::new())).await;
+        let outcome = actors::run_truthfully(&Process::start(self), false, &CancellationToken::new()).await;
         Ok(outcome.map_err(|error| format!("afterwards: {error}"))?.unwrap().state)
     }
 
@@ -215,10 +211,10 @@ impl World {
 
     async fn expect_repairs_to_work(self: &Arc<Self>) -> Result<(), String> {
         let job = Process::start(self).job();
-        if self.state().published.is_none() {
+        if self.state().release.published.is_none() {
             return Ok(());
         } else if self.has_corruption {
-            if matches!(verify(&job).await, Err(Error::Damaged { .. })) {
+            if verify(&job).await.is_err_and(|error| error.damaged_file().is_some()) {
                 actors::mend(self).await;
             }
         } else if self.has_operator {

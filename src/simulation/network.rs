@@ -15,7 +15,7 @@ use super::{World, one_in, some_seconds};
 use crate::runtime::Job;
 use crate::storage::*;
 
-/// Far longer than a claim lasts.
+/// This is far longer than a claim lasts.
 pub const LATEST_WRITE: Duration = Duration::from_secs(120);
 
 /// Each mishap befalls one request in so many, or none if that is 0.
@@ -59,11 +59,11 @@ pub struct Process {
     pub world: Arc<World>,
     /// Whether mishaps were still possible when it started.
     pub may_meet_faults: bool,
-    id: u32,
+    pub id: u32,
     pub killed: CancellationToken,
     /// Until then its requests stay on their way, and no reply reaches it.
     thaws: Mutex<Instant>,
-    /// For a race that a test builds: the requests that start with this text take this long.
+    /// In a race that a test builds, the requests that start with this text take this long.
     pub slow_requests: Mutex<Option<(&'static str, Duration)>>,
 }
 
@@ -89,18 +89,18 @@ impl Process {
 
     pub fn job(self: &Arc<Self>) -> Arc<Job> {
         let reach = |store| Storage::new(Link { process: Arc::clone(self), store });
-        let World { writing, rules, sizes, .. } = &*self.world;
-        // A deployment does not reach all workers at once.
+        let World { settings, sizes, .. } = &*self.world;
+        // New settings do not reach all workers at once.
         let is_behind = self.may_meet_faults && one_in(8);
-        let rules = &rules.lock().iter().rev().take(1 + usize::from(is_behind)).next_back().cloned().unwrap();
-        Arc::new(Job::on([Store::Source, Store::Work, Store::Destination].map(reach), rules, writing, *sizes))
+        let output = &settings.lock().iter().rev().take(1 + usize::from(is_behind)).next_back().cloned().unwrap();
+        Arc::new(Job::on([Store::Source, Store::Work, Store::Destination].map(reach), output, *sizes))
     }
 
     pub fn note(&self, event: std::fmt::Arguments) {
         self.world.note(format_args!("{:08x} {event}", self.id));
     }
 
-    /// Called before and after each request.
+    /// It is called before and after each request.
     async fn maybe_kill_or_freeze(&self, fault_rates: FaultRates) {
         if happens(fault_rates.kill * 2) {
             self.note(format_args!("is killed"));

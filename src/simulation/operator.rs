@@ -10,7 +10,7 @@ use super::actors::{AMPLE, live, put};
 use super::data::Site;
 use super::network::Process;
 use super::{World, one_in, some_seconds};
-use crate::release::State;
+use crate::release::Release;
 use crate::runtime::operator;
 use crate::storage::{Backend, Condition};
 
@@ -18,15 +18,15 @@ use crate::storage::{Backend, Condition};
 const LOOKS: usize = 25;
 
 /// Mostly a command that the state invites, since the others are only refused.
-fn choose_command(state: &State) -> Option<&'static str> {
-    let can_restore = state.kept().count() + usize::from(state.live.is_some()) > 1;
+fn choose_command(release: &Release) -> Option<&'static str> {
+    let can_restore = release.kept.len() + usize::from(release.live.is_some()) > 1;
     let invited = [
-        ("resume", state.pause.is_some(), 2),
-        ("approve", state.held().is_some() || state.undone().next().is_some(), 6),
-        ("pause", state.unfinished().is_some(), 10),
+        ("resume", release.pause.is_some(), 2),
+        ("approve", release.held().is_some() || release.undone().next().is_some(), 6),
+        ("pause", release.unfinished().is_some(), 10),
         ("rollback", can_restore, 6),
         ("rollback --to", can_restore, 12),
-        ("repair", state.published.is_some(), 30),
+        ("repair", release.published.is_some(), 30),
     ];
     invited.into_iter().find(|(_, is_invited, chances)| one_in(if *is_invited { *chances } else { 200 })).map(|it| it.0)
 }
@@ -34,7 +34,7 @@ fn choose_command(state: &State) -> Option<&'static str> {
 pub async fn steer(world: &Arc<World>) {
     for _ in 0..if world.has_operator { LOOKS } else { 0 } {
         sleep(some_seconds(12)).await;
-        let Some(command) = choose_command(&world.state()) else { continue };
+        let Some(command) = choose_command(&world.state().release) else { continue };
         let (process, stop) = (Process::start(world), CancellationToken::new());
         let (job, patience) = (process.job(), if one_in(2) { some_seconds(20) } else { AMPLE });
         process.note(format_args!("is asked to {command}"));
@@ -107,8 +107,9 @@ impl Steering {
             limit.is_none_or(|limit| count as f64 * 100.0 <= limit * published.len() as f64)
         };
         let changed = published.iter().filter(|(name, body)| reports.get(*name) != Some(body)).count();
-        let may_pass = is_within(published.len().saturating_sub(reports.len()), world.writing.limits.given.shrink)
-            && is_within(changed, world.writing.limits.given.changed);
+        let limits = world.settings().holding.limits.given;
+        let may_pass = is_within(published.len().saturating_sub(reports.len()), limits.shrink)
+            && is_within(changed, limits.changed);
         world.require(may_pass, format_args!("a generation went live that should have been held"));
     }
 

@@ -12,22 +12,23 @@ use super::actors::{deliver, put};
 use super::data::Table;
 use super::network::{FaultRates, Process};
 use crate::inspect::{changes, diff, explain, status, verify};
-use crate::runtime::{Outcome, Result, Step, Task, Verdict, operator, perform, run, tidy};
+use crate::runtime::{Ending, Outcome, Result, Verdict, operator, perform, run, tidy};
 use crate::settings::Output;
 use crate::snapshot::Sizes;
 use crate::source::MARKER;
 use crate::storage::Backend;
-use crate::work::Ending;
+use crate::work::{Step, Task};
 
 /// With the standard defaults, and a table in the source.
 pub async fn calm_world() -> Arc<World> {
     fastrand::seed(1);
     let mut world = World::draw(false);
-    let Output { rules, writing, .. } =
+    let mut output =
         Output::of(&[("NameTemplate", "{id}.json"), ("MaxPrunePercent", "100"), ("UnguardedFields", "changed")]);
     let own = Arc::get_mut(&mut world).unwrap();
-    (own.writing, own.rules, own.fault_rates) = (writing, vec![rules].into(), FaultRates::CALM.into());
-    (own.writing.keep_generations, own.sizes) = (2, Sizes { share: 80, conversion: 0, segment: 5_000 });
+    output.writing.keep_generations = 2;
+    (own.settings, own.fault_rates) = (vec![output].into(), FaultRates::CALM.into());
+    own.sizes = Sizes { share: 80, conversion: 0, segment: 5_000 };
     deliver(&world, Table::of(0, 10..14)).await;
     world
 }
@@ -77,10 +78,10 @@ async fn a_slow_tidying_spares_the_pieces_that_later_generations_have_taken_over
         assert_eq!(world.run_calmly().await, Ok(Verdict::Published));
     }
     // The first generation's catalog is gone, and one of its pieces lives on.
-    assert!(world.catalog(stale.kept().next().unwrap()).is_none());
+    assert!(world.catalog(stale.release.kept_generations().next().unwrap()).is_none());
     let files = data_files(&world, ".jsonl");
     assert_eq!(files.iter().filter(|name| first_files.contains(name)).count(), 1);
-    tidy(&Process::start(&world).job().work, &stale).await.unwrap();
+    tidy::tidy(&Process::start(&world).job(), &stale).await.unwrap();
     assert_eq!(data_files(&world, ".jsonl"), files);
 }
 
@@ -95,13 +96,13 @@ async fn a_damaged_piece_is_found_before_any_report_changes_and_is_made_again() 
     change_the_first_part(&world, 1).await;
     assert_eq!((world.run_calmly().await, world.verdict()), (Ok(Verdict::Published), Ok(())));
     assert_eq!(world.destination.peek("p13.json").unwrap(), r#"{"PackageId":"P13","day":0}"#);
-    assert_eq!(world.state().history.len(), 2);
+    assert_eq!(world.state().release.history.len(), 2);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_worker_on_a_slow_link_does_not_take_tidied_data_for_damage() {
     let world = calm_world().await;
-    let (first, _) = slow_run(&world, "put _state/claims/1-judge", 1_000);
+    let (first, _) = slow_run(&world, "put _state/claims/1-prepare", 1_000);
     until(|| data_files(&world, ".entries").len() == 2).await;
     sleep(Duration::from_secs(1)).await;
     first.killed.cancel();
@@ -116,31 +117,31 @@ async fn a_worker_on_a_slow_link_does_not_take_tidied_data_for_damage() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_slow_judge_does_not_take_the_tidied_data_of_another_generation_for_damage() {
-    let mut world = calm_world().await;
-    // This limit has the judge read the published generation's catalog.
-    Arc::get_mut(&mut world).unwrap().writing.limits.given.changed = Some(100.0);
+async fn a_slow_review_does_not_take_the_tidied_data_of_another_generation_for_damage() {
+    let world = calm_world().await;
+    // This limit has the review read the published generation's catalog.
+    world.settings.lock()[0].holding.limits.given.changed = Some(100.0);
     world.run_calmly().await.unwrap();
-    let first = world.state().published.clone().unwrap().generation;
+    let first = world.state().release.published_generation().unwrap().clone();
     // A generation with the same reports leaves nothing of the first.
     deliver(&world, Table::of(0, 10..14)).await;
     let (_, writer) = slow_run(&world, "put _JobSucceeded", 9);
-    until(|| world.state().live.is_some()).await;
+    until(|| world.state().release.live.is_some()).await;
 
     deliver(&world, Table::of(1, 10..14)).await;
-    let (_, judge) = slow_run(&world, "read _state/data/1-", 9);
+    let (_, reviewer) = slow_run(&world, "read _state/data/1-", 9);
     writer.await.unwrap().unwrap();
-    assert!(world.catalog(&first).is_none() && world.state().candidate.is_some());
-    assert_eq!(judge.await.unwrap().unwrap().unwrap().generation, Some(2));
+    assert!(world.catalog(&first).is_none() && world.state().release.candidate.is_some());
+    assert_eq!(reviewer.await.unwrap().unwrap().unwrap().generation, Some(2));
     assert_eq!(world.state().damage_found_in, 0);
 }
 
 #[tokio::test(start_paused = true)]
 async fn a_slow_worker_does_not_take_a_batch_whose_result_was_tidied_for_unwritten() {
     let world = calm_world().await;
-    let (first, _) = slow_run(&world, "put _state/claims/2-publish-1", 1_000);
-    let batch = Task { epoch: 2, step: Step::Publish(0) };
-    until(|| world.work.peek("_state/tasks/2-publish-0.json").is_some()).await;
+    let (first, _) = slow_run(&world, "put _state/claims/2-write-1", 1_000);
+    let batch = Task { epoch: 2, step: Step::Write(0) };
+    until(|| world.work.peek("_state/tasks/2-write-0.json").is_some()).await;
     sleep(Duration::from_secs(1)).await;
     first.killed.cancel();
     let written = world.destination.stat("p11.json").await.unwrap().version.etag;

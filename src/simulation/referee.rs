@@ -11,11 +11,12 @@ use super::data::{Site, Table};
 use super::operator::Steering;
 use crate::compat::FINISHED_FLAG;
 use crate::cursor::{self, Timestamp};
-use crate::release::{Candidate, CandidatePhase, Generation, Live, Purpose, State, Waiver};
-use crate::runtime::{STATE, Step, Verdict};
+use crate::release::{Candidate, Generation, Live, Pruning, Purpose, Release, Waiver};
+use crate::runtime::{STATE, State, Verdict};
+use crate::settings::Output;
 use crate::snapshot::Catalog;
 use crate::storage::Version;
-use crate::work::{CURSOR, envelope};
+use crate::work::{CURSOR, Step, envelope};
 
 #[derive(Default)]
 pub struct Referee {
@@ -27,12 +28,14 @@ pub struct Referee {
     pub republishing_was_asked: bool,
     pub is_damaged: bool,
     pub damage_was_reported: bool,
-    /// Until a person approves a generation that replaces one.
+    /// A file is the user's until a person approves a generation that replaces it.
     pub users_files: BTreeSet<String>,
     pub were_leased: BTreeSet<String>,
+    /// The process that finished each deployment, oldest first.
+    pub finished_by: Vec<u32>,
     /// The day and the site of each epoch in which a generation was live.
     went_live: BTreeMap<u64, (usize, Site)>,
-    /// Of the last generation to go live, repairs aside.
+    /// Why the last generation went live, repairs aside.
     last_purpose: Option<Purpose>,
     /// The live epoch that took an unfinished generation's place.
     must_be_finished: Option<u64>,
@@ -50,11 +53,11 @@ fn cursor_in(bytes: Option<Bytes>) -> Timestamp {
 
 impl Referee {
     fn day_of(&self, generation: &Generation) -> usize {
-        self.tables.iter().position(|(_, marker)| Some(&marker.etag) == generation.marker.as_ref()).unwrap()
+        self.tables.iter().position(|(_, marker)| Some(&marker.etag) == generation.data.marker.as_ref()).unwrap()
     }
 
     fn site_of(&self, generation: &Generation) -> Site {
-        self.tables[self.day_of(generation)].0.site(&generation.recipe.rules)
+        self.tables[self.day_of(generation)].0.site(&generation.settings)
     }
 
     fn note_complete(&mut self, world: &World) {
@@ -104,78 +107,101 @@ impl Referee {
             STATE => {
                 let state = Arc::new(envelope::decode(STATE, body).unwrap());
                 let before = std::mem::replace(&mut *world.state.lock(), Arc::clone(&state));
-                self.see_state(world, &before, &state);
+                self.see_state(world, process, &before, &state);
             }
             _ => {
                 let Some(task) = task_of(name) else { return };
                 self.claims.see_claim(world, process, task, body);
-                if task.step == Step::Finish {
+                if task.step == Step::Deploy {
                     self.finishers.insert((process, task.epoch));
                 }
             }
         }
     }
 
-    fn see_state(&mut self, world: &World, before: &State, state: &State) {
-        if let Some(begun) = state.candidate.as_ref().filter(|it| it.generation.id > before.epoch) {
-            let is_again = state.published.as_ref().is_some_and(|it| it.generation.marker == begun.generation.marker);
+    /// A run has ended. `finished_before` is how many deployments were finished when it began.
+    pub fn see_outcome(&self, world: &World, process: u32, finished_before: usize, verdict: Verdict) {
+        let finishers = &self.finished_by[finished_before..];
+        let hides_its_work = finishers.contains(&process) && verdict != Verdict::Published && !verdict.needs_a_person();
+        world.require(!hides_its_work, format_args!("a run has finished a deployment, and says {verdict}"));
+        let has_no_cause = verdict == Verdict::Published && finishers.is_empty();
+        world.require(!has_no_cause, format_args!("a run says that it has published, and no deployment was finished"));
+    }
+
+    fn see_state(&mut self, world: &World, process: u32, before: &State, state: &State) {
+        let release = &state.release;
+        if let Some(begun) = release.candidate_generation().filter(|it| it.id.0 > before.epoch) {
+            let is_again = release.published_generation().is_some_and(|it| it.data.marker == begun.data.marker);
             // A rollback may restore a generation that a lease kept from moving the cursor.
             let has_cause = self.republishing_was_asked || (world.has_operator && !self.were_leased.is_empty());
             world.require(!is_again || has_cause, format_args!("a finished generation was begun again"));
         }
-        if let Some(live) = state.live.as_ref().filter(|it| it.epoch > before.epoch) {
-            self.see_going_live(world, before, live);
+        if let Some((live, deployment)) =
+            release.live.as_ref().zip(state.deploy.current.as_ref()).filter(|(_, it)| it.epoch > before.epoch)
+        {
+            self.see_going_live(world, before, live, &release[live.generation], deployment.epoch);
         }
-        if before.pause.is_some() && state.pause.is_none() {
+        if before.release.pause.is_some() && release.pause.is_none() {
             self.steering.see_resumption();
         }
-        if let Some(finished) = before.live.as_ref().filter(|_| state.live.is_none()) {
-            self.see_finishing(world, finished, state.remainder().is_some());
+        if let Some(finished) = before.release.live.as_ref().filter(|_| release.live.is_none()) {
+            self.see_finishing(
+                world,
+                finished.purpose,
+                &before.release[finished.generation],
+                release.pending_retry().is_some(),
+            );
+            self.finished_by.push(process);
         }
+        let held = release.guard_hold().map(|(it, _)| it.number);
+        let shares_number = held.is_some() && held == release.published_generation().map(|it| it.number);
+        world.require(!shares_number, format_args!("held data has the published number"));
     }
 
-    fn see_going_live(&mut self, world: &World, before: &State, live: &Live) {
-        let (day, site) = (self.day_of(&live.generation), self.site_of(&live.generation));
+    fn see_going_live(&mut self, world: &World, before: &State, live: &Live, generation: &Generation, epoch: u64) {
+        let (day, site) = (self.day_of(generation), self.site_of(generation));
         world.require(!self.tables[day].0.is_bad, format_args!("bad data went live"));
-        if let Some(candidate) = before.candidate.as_ref().filter(|it| it.generation.id == live.generation.id) {
-            self.see_ruling(world, before, candidate, live, &site);
+        let is_reviewed = |it: &&Candidate| it.generation == generation.id && live.purpose == Purpose::Publish;
+        if let Some(candidate) = before.release.candidate.as_ref().filter(is_reviewed) {
+            self.see_review(world, &before.release, candidate, generation.number, &site);
         }
         if live.is_rollback() {
-            self.steering.rollback_epochs.insert(live.epoch);
-            self.must_be_finished = Some(live.epoch);
-        } else if let Some(previous) = &before.live {
-            let was_owed = self.must_be_finished == Some(previous.epoch);
-            let is_restart = previous.generation.id == live.generation.id;
-            let is_retry = before.remainder().is_some_and(|it| it.purpose == previous.purpose);
+            self.steering.rollback_epochs.insert(epoch);
+            self.must_be_finished = Some(epoch);
+        } else if let Some(previous) = &before.release.live {
+            let was_owed = self.must_be_finished == before.deploy.current.as_ref().map(|it| it.epoch);
+            let is_restart = previous.generation == live.generation;
+            let is_retry = before.release.pending_retry().is_some_and(|it| it.purpose == previous.purpose);
             let is_excused =
                 is_restart || is_retry || (live.options.forced && !previous.is_rollback()) || self.is_damaged;
             world.require(!was_owed || is_excused, format_args!("two generations in a row were left unfinished"));
-            self.must_be_finished = (was_owed || !is_restart).then_some(live.epoch);
+            self.must_be_finished = (was_owed || !is_restart).then_some(epoch);
         }
         let is_older = self.went_live.values().next_back().is_some_and(|(last, _)| day < *last);
         world.require(!is_older || !self.steering.rollback_epochs.is_empty(), format_args!("older data went live"));
-
-        self.last_purpose = Some(live.purpose).filter(|it| *it != Purpose::Repair).or(self.last_purpose);
-        self.went_live.insert(live.epoch, (day, site));
-        self.claims.see_live(world, live);
+        self.last_purpose = Some(live.purpose).filter(|it| !it.only_mends()).or(self.last_purpose);
+        self.went_live.insert(epoch, (day, site));
+        self.claims.see_live(world, generation, epoch);
         self.note_complete(world);
     }
 
-    /// `candidate` has passed, and is now `live`.
-    fn see_ruling(&mut self, world: &World, before: &State, candidate: &Candidate, live: &Live, site: &Site) {
-        let approval = before.last_held.iter().map(|it| it.waiver).chain([candidate.waiver]).max();
-        let is_approved = approval == Some(Waiver::Approval) && self.steering.approval_was_asked;
+    /// `candidate` has passed, and is now live under `number`.
+    fn see_review(&mut self, world: &World, before: &Release, candidate: &Candidate, number: u64, site: &Site) {
+        let has_approval =
+            candidate.waiver == Waiver::Approval || before.holds.last.as_ref().is_some_and(|it| it.is_approved);
+        let is_approved = has_approval && self.steering.approval_was_asked;
         let is_waived = is_approved || (candidate.waiver == Waiver::Force && self.republishing_was_asked);
         if is_approved {
             self.users_files.retain(|name| !site.reports.contains_key(name));
         }
-        let Some(published) = before.published.as_ref().filter(|_| !live.is_rollback()) else { return };
-        let published_site = self.site_of(&published.generation);
+        let Some(published) = before.published_generation() else { return };
+        let published_site = self.site_of(published);
         // It takes the number that it would have had if a rollback that damage has stopped had been finished.
-        let restored = before.live.as_ref().filter(|it| it.is_rollback() && self.site_of(&it.generation) == *site);
-        let served = restored.map_or(&published.generation, |it| &it.generation);
+        let served = before.restoring().filter(|it| self.site_of(it) == *site).unwrap_or(published);
+        // Approved data keeps the number that the person has approved.
+        let (has_its_number, has_its_site) = (number == served.number, *site == self.site_of(served));
         world.require(
-            (live.generation.number == served.number) == (*site == self.site_of(served)),
+            has_its_number == has_its_site || (is_approved && has_its_site),
             format_args!("the number does not go by the reports"),
         );
         if !is_waived {
@@ -185,68 +211,66 @@ impl Referee {
         }
     }
 
-    fn see_finishing(&self, world: &World, finished: &Live, has_remainder: bool) {
-        let site = self.site_of(&finished.generation);
-        let is_excused = |name: &String| has_remainder && self.were_leased.contains(name);
+    fn see_finishing(&self, world: &World, purpose: Purpose, finished: &Generation, has_retry: bool) {
+        let site = self.site_of(finished);
+        let is_excused = |name: &String| has_retry && self.were_leased.contains(name);
         let wrong = site.wrong_in(&world.destination).find(|name| !is_excused(name));
         world.require(wrong.is_none(), format_args!("a generation is no longer live, but {wrong:?} is wrong"));
-        if let Purpose::Rollback { last_epoch } = finished.purpose {
+        if let Purpose::Rollback { last_epoch } = purpose {
             let mut left = self.steering.undone_names(world, &site, last_epoch);
             left.retain(|name| !is_excused(name) && !self.created_late.contains(name) && !self.is_damaged);
             world.require(left.is_empty(), format_args!("{left:?} of an undone generation was left"));
         }
     }
 
-    /// Whether it is of the last table, under the settings that are deployed.
+    /// Whether a generation is of the last table, under the newest settings.
     fn is_last(&self, world: &World, generation: &Generation) -> bool {
-        self.day_of(generation) + 1 == self.tables.len() && generation.recipe.rules == world.rules()
+        let (Output { rules, serving, .. }, own) = (world.settings(), &generation.settings);
+        self.day_of(generation) + 1 == self.tables.len() && own.rules == rules && own.serving == serving
     }
 
     /// No lease may stand in the way of this.
     pub fn has_dealt_with_last_table(&self, world: &World) -> bool {
-        let is_published = world.state().published.as_ref().is_some_and(|it| self.is_last(world, &it.generation));
+        let is_published = world.state().release.published_generation().is_some_and(|it| self.is_last(world, it));
         is_published || self.resting_verdict(world).is_some()
     }
 
     pub fn is_at_rest(&self, world: &World) -> bool {
-        let state = world.state();
-        let has_work = state.unfinished().is_some() || state.remainder().is_some() || state.untidy;
+        let State { release, untidy, .. } = &*world.state();
+        let has_work = release.unfinished().is_some() || release.pending_retry().is_some() || *untidy;
         self.resting_verdict(world).is_some() && !has_work
     }
 
     /// What a run should say, if the last table is published, bad, held or undone.
     pub fn resting_verdict(&self, world: &World) -> Option<Verdict> {
-        let (state, cursor) = (world.state(), cursor_in(world.work.peek(CURSOR)));
-        let published = state.published.as_ref().map(|it| &it.generation).filter(|it| self.is_last(world, it));
-        let candidate = state.candidate.as_ref().filter(|it| self.is_last(world, &it.generation));
-        let is_in_the_way = |name: &str| world.destination.peek(name).is_some();
-        match candidate.map(|it| &it.phase) {
-            _ if published.is_some_and(|it| it.time == cursor) => Some(Verdict::UpToDate),
-            _ if published.is_none() && state.undone().any(|it| self.is_last(world, it)) => {
-                Some(if state.held().is_some() { Verdict::Blocked } else { Verdict::Waiting })
-            }
-            Some(CandidatePhase::Bad(_)) => Some(Verdict::Failed),
-            Some(CandidatePhase::Held(objections)) => {
-                let mut files = objections.iter().filter_map(|it| it.file());
-                files.all(|(name, _)| is_in_the_way(name)).then_some(Verdict::Blocked)
-            }
-            _ => None,
+        let (State { release, .. }, cursor) = (&*world.state(), cursor_in(world.work.peek(CURSOR)));
+        let published = release.published_generation().filter(|it| self.is_last(world, it));
+        let is_bad = |it: &Candidate| it.error().is_some() && self.is_last(world, &release[it.generation]);
+        if published.is_some_and(|it| it.data.time == cursor) {
+            Some(Verdict::UpToDate)
+        } else if published.is_none() && release.undone().any(|it| self.is_last(world, it)) {
+            Some(if release.guard_hold().is_some() { Verdict::Blocked } else { Verdict::Waiting })
+        } else if release.candidate.as_ref().is_some_and(is_bad) {
+            Some(Verdict::Failed)
+        } else {
+            let (_, reasons) = release.guard_hold().filter(|(it, _)| self.is_last(world, it))?;
+            let mut files = reasons.iter().filter_map(|it| it.file());
+            files.all(|(name, _)| world.destination.peek(name).is_some()).then_some(Verdict::Blocked)
         }
     }
 
     /// The site says what the last table to go live says, and besides has only what nobody was to delete.
     pub fn judge_the_end(&self, world: &World) {
-        let (state, files) = (world.state(), world.work.names());
+        let (State { release, .. }, files, settings) = (&*world.state(), world.work.names(), world.settings());
         world.require(
-            state.kept().count() <= world.writing.keep_generations,
+            release.kept.len() <= settings.writing.keep_generations,
             format_args!("too many generations are kept"),
         );
-        let mut catalogs = state.kept().filter_map(|it| world.catalog(it));
         let is_whole =
             |it: Catalog| it.index_files().chain(it.data_files()).all(|name| name.is_empty() || files.contains(name));
-        let has_all_data =
-            state.kept().all(|it| it.catalog.iter().all(|name| files.contains(name))) && catalogs.all(is_whole);
-        world.require(has_all_data, format_args!("a kept generation has lost its data"));
+        let has_its_data = |it: &Generation| world.catalog(it).map_or(self.is_damaged, is_whole);
+        world
+            .require(release.kept_generations().all(has_its_data), format_args!("a kept generation has lost its data"));
 
         let Some((day, site)) = self.went_live.values().next_back() else { return };
         let wrong = site.wrong_in(&world.destination).next();
@@ -256,7 +280,7 @@ impl Referee {
         let left = match self.last_purpose {
             _ if self.is_damaged => Vec::new(),
             Some(Purpose::Rollback { last_epoch }) => self.steering.undone_names(world, site, last_epoch),
-            _ if !world.writing.prune || self.tables[*day].0.has_unreadable_lines() => Vec::new(),
+            _ if settings.serving.pruning == Pruning::Off || self.tables[*day].0.has_unreadable_lines() => Vec::new(),
             _ => world.destination.names().into_iter().filter(is_stale).collect(),
         };
         world.require(left.is_empty(), format_args!("{left:?} should have been deleted"));

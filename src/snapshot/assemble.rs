@@ -1,172 +1,192 @@
-//! Puts a generation's pieces together, and says whether it is fit to publish.
+//! Puts the pieces together into a snapshot, unless the data turns out to be bad.
 
+use futures::future::try_join_all;
 use futures::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
 
+use super::build::{Assembled, Build, BuildOutcome, BuildSettings};
+use super::catalog::{self, Catalog};
+use super::checks::Duplicates;
 use super::data_error::{DataError, RejectedRow};
+use super::document::{Snapshot, SnapshotId};
 use super::index::Index;
 use super::layout::Layout;
 use super::name_hash::LetterCase;
-use super::piece::{self, Catalog, Piece};
+use super::piece::Piece;
 use super::shuffle_plan::Shuffle;
-use super::stored_rows::StoredRows;
-use super::totals::Totals;
+use super::stored_rows::{Reports, StoredRows};
+use super::totals::{Counts, Totals};
+use super::warning::DataWarning;
 use super::{collisions, shuffle};
-use crate::deploy::Destination;
-use crate::mapping::{Duplicates, MemberUsage, Profile};
-use crate::release::{CandidatePhase, Generation, PruneDoubt, Recipe, Warning};
-use crate::runtime::{Phase, Result};
-use crate::work::{REQUESTS_AT_ONCE, WorkArea, results};
+use crate::mapping::{MemberUsage, Profile};
+use crate::work::{NewDocument, REQUESTS_AT_ONCE, Result, WorkArea, results};
 
-pub struct Judge<'a> {
+pub struct Assembler<'a> {
     pub work: &'a WorkArea,
-    pub destination: &'a Destination,
+    pub epoch: u64,
     pub layout: &'a Layout,
-    /// Such data has no flaw: it is too late to hold it back.
+    layout_name: &'a str,
+    pub settings: BuildSettings<'a>,
+    /// How the destination matches names.
+    case: LetterCase,
+    /// Data that is public already is never bad, as it is too late to stop it.
     pub is_public_already: bool,
+    /// So many rejected rows are within any limit.
+    pub tolerated_rows: u64,
+    /// The index of the complete snapshot, for a caller that would otherwise make it again.
+    index: Mutex<Option<Index>>,
 }
 
-pub struct Judged {
-    /// The one that the generation goes on in.
-    pub phase: CandidatePhase,
-    /// Of its reports, if their names were compared. Letter case matters in it.
-    pub index: Option<Index>,
-}
-
-impl From<CandidatePhase> for Judged {
-    fn from(phase: CandidatePhase) -> Self {
-        Self { phase, index: None }
-    }
-}
-
-impl Judge<'_> {
-    /// The pieces that are taken over from the catalog `donor`.
-    pub async fn taken(&self, donor: Option<&str>) -> Result<Vec<Piece>> {
-        let Some(donor) = donor else { return Ok(Vec::new()) };
-        let donor: Catalog = self.work.load(donor).await?;
-        Ok(self.layout.taken.iter().map(|(piece, first_part)| donor.pieces[*piece].moved_to(*first_part)).collect())
+impl<'a> Assembler<'a> {
+    /// The layout comes with its name in the work area.
+    pub fn new(
+        work: &'a WorkArea,
+        epoch: u64,
+        (layout, layout_name): (&'a Layout, &'a str),
+        settings: BuildSettings<'a>,
+        case: LetterCase,
+    ) -> Self {
+        let (is_public_already, tolerated_rows, index) = Default::default();
+        Self { work, epoch, layout, layout_name, settings, case, is_public_already, tolerated_rows, index }
     }
 
-    /// Gives `generation` its catalog, its counts and its warnings.
-    pub async fn judge(&self, generation: &mut Generation, pieces: Vec<Piece>) -> Result<Judged> {
-        let catalog = Catalog::of(pieces, &generation.recipe.rules);
-        let profiles = generation
-            .recipe
-            .rules
-            .need_a_profile()
-            .then(|| catalog.segments().flat_map(|it| it.profile.clone()).collect());
-        let (profile, judged) =
-            futures::try_join!(self.merge(generation.id, profiles), self.judge_catalog(generation, catalog))?;
-        generation.profile = profile;
-        Ok(judged)
+    /// The pieces that the layout takes over from that catalog.
+    pub async fn pieces_from(&self, previous_catalog: Option<&str>) -> Result<Vec<Piece>> {
+        let Some(name) = previous_catalog else { return Ok(Vec::new()) };
+        let previous: Catalog = self.work.load(name).await?;
+        Ok(self.layout.taken.iter().map(|(piece, first_part)| previous.pieces[*piece].moved_to(*first_part)).collect())
     }
 
-    /// Returns the name of the whole profile.
-    async fn merge(&self, epoch: u64, profiles: Option<Vec<String>>) -> Result<Option<String>> {
-        let Some(names) = profiles else { return Ok(None) };
+    /// Ends the conversion, which has given these pieces.
+    pub async fn assemble(&self, pieces: Vec<Piece>) -> Result<Assembled> {
+        let BuildSettings { rules, checks } = self.settings;
+        let mut catalog = Catalog::of(pieces, &rules.shaping);
+        let error =
+            DataError::in_counts(&self.layout.parts, &catalog, checks.max_rejected_percent, self.tolerated_rows);
+        if let Some(error) = error.filter(|_| !self.is_public_already) {
+            return self.give_up(&catalog, error).await;
+        } else if !rules.shaping.has_lists() {
+            return self.complete(catalog).await;
+        }
+        // The shuffle needs a task even for no items, since a list may exist when it is empty.
+        catalog.batches = catalog::cut(catalog.items(), |bytes| self.layout.sizes.held(bytes));
+        catalog.batches.resize(catalog.batches.len().max(1), 0..0);
+        match shuffle::cut_buckets(self.work, &catalog, rules).await? {
+            Ok(buckets) => (catalog.bucket_starts, catalog.grouped_rows) = (buckets.starts, buckets.grouped_rows),
+            Err(too_long) => return self.give_up(&catalog, too_long).await,
+        }
+        let name = self.work.save(self.epoch, "catalog", &catalog).await?;
+        let build = Build::Shuffling { round: 0, tasks: catalog.batches.len(), catalog: name };
+        Ok(Assembled { totals: self.totals(&catalog, None), outcome: BuildOutcome::Unfinished(build) })
+    }
+
+    /// Ends a round of the shuffle, whose tasks must all be done.
+    pub async fn end_round(&self, round: usize, catalog_name: &str) -> Result<Assembled> {
+        let catalog: Catalog = self.work.load(catalog_name).await?;
+        let tasks = catalog.batches.len();
+        if round + 1 < Shuffle::of(tasks).rounds() {
+            let build = Build::Shuffling { round: round + 1, tasks, catalog: catalog_name.to_owned() };
+            return Ok(Assembled { totals: self.totals(&catalog, None), outcome: BuildOutcome::Unfinished(build) });
+        }
+        let lists = results::read_all(self.work, self.epoch, shuffle::steps_of(round, tasks)).await?;
+        self.complete(Catalog { lists, bucket_starts: Vec::new(), ..catalog }).await
+    }
+
+    /// An index of the complete snapshot that matches names as the destination does.
+    pub async fn index_of(&self, snapshot: &SnapshotId) -> Result<Index> {
+        let known = self.index.lock().take().filter(|it| it.letter_case() == self.case);
+        match known {
+            Some(index) => Ok(index),
+            None => Ok(Reports::load(self.work, snapshot, self.case).await?.index),
+        }
+    }
+
+    /// `catalog` has all reports, lists included.
+    async fn complete(&self, mut catalog: Catalog) -> Result<Assembled> {
+        let all_rows = StoredRows::of_reports(self.work, &catalog);
+        let (index, profile) = futures::try_join!(all_rows.index(LetterCase::Matters), self.merge_profiles(&catalog))?;
+        catalog.losers = index.losers().clone();
+        catalog.batches = catalog::cut(catalog.reports(), |bytes| self.layout.sizes.batch(bytes));
+        let (totals, mut warnings) = (self.totals(&catalog, Some(&index)), self.warnings_in_counts(&catalog));
+        let collision = self.collision(&catalog, &index, &mut warnings).await?;
+        if let Some(error) = collision.filter(|_| !self.is_public_already) {
+            return Ok(Assembled { totals, ..self.give_up(&catalog, error).await? });
+        }
+
+        let catalog_file = NewDocument::new(self.epoch, "catalog", &catalog);
+        let profile_file = profile.map(|profile| NewDocument::new(self.epoch, "whole-profile", &profile));
+        let snapshot = Snapshot {
+            rules: self.settings.rules.clone(),
+            layout: self.layout_name.to_owned(),
+            catalog: catalog_file.name.clone(),
+            profile: profile_file.as_ref().map(|file| file.name.clone()),
+            sample_names: index.sample_names(),
+            member_usage: MemberUsage::merge(catalog.segments().map(|it| &it.member_usage)),
+            warnings,
+        };
+        let (id, snapshot_file) = snapshot.document(self.epoch, index.digest());
+        let files = Vec::from_iter([&catalog_file, &snapshot_file].into_iter().chain(&profile_file));
+        try_join_all(files.into_iter().map(|file| self.work.save_document(file))).await?;
+        *self.index.lock() = Some(index);
+        let has_unreadable_lines = catalog.tallies().iter().any(|part| part.counts.rejected > part.nameless);
+        Ok(Assembled { totals, outcome: BuildOutcome::Complete { snapshot: id, has_unreadable_lines } })
+    }
+
+    async fn give_up(&self, catalog: &Catalog, error: DataError) -> Result<Assembled> {
+        let outcome = BuildOutcome::Bad { error, catalog: self.work.save(self.epoch, "catalog", catalog).await? };
+        Ok(Assembled { totals: self.totals(catalog, None), outcome })
+    }
+
+    /// Until there is an index, each accepted row counts as a report.
+    fn totals(&self, catalog: &Catalog, index: Option<&Index>) -> Totals {
+        let (parts, counts) = (self.layout.parts.len() as u64, catalog.counts());
+        let reports = index.map_or(counts.accepted, |index| index.reports().len() as u64);
+        Totals { parts, counts, duplicates: catalog.grouped_rows + catalog.losers.len(), reports }
+    }
+
+    async fn merge_profiles(&self, catalog: &Catalog) -> Result<Option<Profile>> {
+        if self.settings.profiling().is_none() {
+            return Ok(None);
+        }
+        let names = Vec::from_iter(catalog.segments().flat_map(|it| it.profile.clone()));
         let mut profiles =
             stream::iter(names).map(|name| async move { self.work.load(&name).await }).buffered(REQUESTS_AT_ONCE);
         let mut whole = Profile::default();
         while let Some(profile) = profiles.try_next().await? {
             whole.merge(profile);
         }
-        self.work.save(epoch, "whole-profile", &whole).await.map(Some)
+        Ok(Some(whole))
     }
 
-    async fn judge_catalog(&self, generation: &mut Generation, mut catalog: Catalog) -> Result<Judged> {
-        let mut flaw = self.count(generation, &catalog);
-        if flaw.is_none() && generation.recipe.rules.have_lists() {
-            // The shuffle needs a task even for no items, since a list may exist when it is empty.
-            catalog.batches = piece::cut(catalog.items(), |bytes| self.layout.sizes.held(bytes));
-            catalog.batches.resize(catalog.batches.len().max(1), 0..0);
-            match shuffle::cut_buckets(self.work, &catalog, &generation.recipe.rules).await? {
-                Ok(cut) => {
-                    (catalog.bucket_starts, generation.totals.duplicates) = (cut.starts, cut.grouped_rows);
-                    generation.catalog = Some(self.work.save(generation.id, "catalog", &catalog).await?);
-                    return Ok(CandidatePhase::Shuffling { round: 0, tasks: catalog.batches.len() }.into());
-                }
-                Err(too_long) => flaw = Some(too_long),
-            }
-        }
-        self.conclude(generation, catalog, flaw).await
+    fn warnings_in_counts(&self, catalog: &Catalog) -> Vec<DataWarning> {
+        let example = || RejectedRow::of(&self.layout.parts, &catalog.tallies());
+        let of_rows = match catalog.counts() {
+            Counts { rejected: count @ 1.., .. } => Some(DataWarning::Rejected { count, example: example() }),
+            Counts { accepted: 0, filtered: 0, .. } => Some(DataWarning::NoRows),
+            Counts { accepted: 0, .. } => Some(DataWarning::AllFiltered),
+            Counts { .. } => None,
+        };
+        self.layout.ignored.iter().cloned().chain(of_rows).collect()
     }
 
-    /// Once all tasks of a round of the shuffle are done. After the last, `generation` has its lists.
-    pub async fn end_round(&self, generation: &mut Generation, round: usize, tasks: usize) -> Result<Judged> {
-        if round + 1 < Shuffle::of(tasks).rounds() {
-            return Ok(CandidatePhase::Shuffling { round: round + 1, tasks }.into());
-        }
-        let lists = results::read_all(self.work, generation.id, Phase::Shuffling { round, tasks }.steps()).await?;
-        let catalog = Catalog { lists, bucket_starts: Vec::new(), ..self.work.catalog(generation).await? };
-        self.conclude(generation, catalog, None).await
-    }
-
-    /// What the counts alone show.
-    fn count(&self, generation: &mut Generation, catalog: &Catalog) -> Option<DataError> {
-        let Generation { recipe, totals, warnings, prune_doubt, sightings, .. } = generation;
-        let (parts, tallies, counts) = (&self.layout.parts, catalog.tallies(), catalog.counts());
-        *totals = Totals { parts: parts.len() as u64, counts, duplicates: 0, reports: counts.accepted };
-        *sightings = MemberUsage::merge(catalog.segments().map(|it| &it.sightings));
-        let corrupt = catalog.pieces.iter().flat_map(|piece| &piece.corrupt).next();
-        let outputs = catalog.reports().chain(catalog.items()).map(|(_, it)| it.count).sum();
-        if let Some(flaw) =
-            DataError::find(parts, corrupt, &tallies, outputs, &recipe.rules).filter(|_| !self.is_public_already)
-        {
-            return Some(flaw);
-        }
-        if counts.rejected > 0 {
-            warnings.push(Warning::Rejected { count: counts.rejected, example: RejectedRow::of(parts, &tallies) });
-        } else if counts.accepted == 0 {
-            warnings.push(if counts.filtered == 0 { Warning::NoRows } else { Warning::AllFiltered });
-        }
-        if tallies.iter().any(|part| part.counts.rejected > part.nameless) {
-            prune_doubt.get_or_insert(PruneDoubt::UnreadableLines);
-        }
-        None
-    }
-
-    /// Once the catalog has all reports, or a flaw has been found.
-    async fn conclude(
+    /// Returns the first collision of names that makes the data bad, and adds the others to `warnings`.
+    async fn collision(
         &self,
-        generation: &mut Generation,
-        mut catalog: Catalog,
-        mut flaw: Option<DataError>,
-    ) -> Result<Judged> {
-        let mut index = None;
-        if flaw.is_none() {
-            let index = index.insert(StoredRows::of_reports(self.work, &catalog).index(LetterCase::Matters).await?);
-            flaw = self.compare_names(generation, &mut catalog, index).await?;
-        }
-        catalog.batches = piece::cut(catalog.reports(), |bytes| self.layout.sizes.batch(bytes));
-        generation.batches = catalog.batches.len();
-        generation.catalog = Some(self.work.save(generation.id, "catalog", &catalog).await?);
-        Ok(Judged { phase: flaw.map_or(CandidatePhase::Passed, CandidatePhase::Bad), index })
-    }
-
-    async fn compare_names(
-        &self,
-        generation: &mut Generation,
-        catalog: &mut Catalog,
+        catalog: &Catalog,
         index: &Index,
+        warnings: &mut Vec<DataWarning>,
     ) -> Result<Option<DataError>> {
-        let Generation { recipe: Recipe { rules, .. }, totals, warnings, contents, .. } = generation;
-        catalog.losers = index.losers().clone();
-        (totals.reports, totals.duplicates) = (index.reports().len() as u64, totals.duplicates + index.losers().len());
-        let rows = StoredRows::of_reports(self.work, catalog);
-        let mut flaws =
-            Vec::from_iter(collisions::given_twice(&rows, index, rules).await?.map(DataError::NameGivenTwice));
-        match (collisions::shared(&rows, index, rules).await?, rules.duplicates) {
-            (Some(shared), Duplicates::Fail) => flaws.push(DataError::SharedNames(shared)),
-            (shared, _) => warnings.extend(shared.map(Warning::SharedNames)),
+        let (rows, shaping) = (StoredRows::of_reports(self.work, catalog), &self.settings.rules.shaping);
+        let mut error = collisions::given_twice(&rows, index, shaping).await?.map(DataError::NameGivenTwice);
+        match (collisions::shared(&rows, index, shaping).await?, self.settings.checks.duplicates) {
+            (shared, Duplicates::Fail) => error = error.or(shared.map(DataError::SharedNames)),
+            (shared, Duplicates::Last) => warnings.extend(shared.map(DataWarning::SharedNames)),
         }
-        if let Some(clash) = collisions::clash(&rows, index, rules, self.destination).await? {
-            if rules.name_rules().may_allow_a_file_as_a_folder() {
-                warnings.push(Warning::NameClash(clash))
-            } else {
-                flaws.push(DataError::NameClash(clash))
-            }
+        let clash = collisions::clash(&rows, index, shaping, self.case).await?;
+        if shaping.names.may_allow_a_file_as_a_folder() {
+            warnings.extend(clash.map(DataWarning::NameClash));
+            return Ok(error);
         }
-        let flaw = flaws.into_iter().next().filter(|_| !self.is_public_already);
-        *contents = flaw.is_none().then(|| index.contents(rules));
-        Ok(flaw)
+        Ok(error.or(clash.map(DataError::NameClash)))
     }
 }

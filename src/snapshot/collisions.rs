@@ -1,4 +1,4 @@
-//! Finds names that get in each other's way, for the judge.
+//! Finds names that get in each other's way.
 
 use std::collections::HashSet;
 
@@ -8,17 +8,16 @@ use super::data_error::{NameClash, SharedNames};
 use super::index::Index;
 use super::name_hash::{LetterCase, NameHash, hash_of};
 use super::row_set::RowSet;
-use super::stored_rows::StoredRows;
-use crate::deploy::{Destination, NamedRow};
-use crate::mapping::{KeyCase, Namer, Rules, read_row};
-use crate::runtime::Result;
+use super::stored_rows::{NamedRow, StoredRows};
+use crate::mapping::{KeyCase, Namer, Shaping, read_row};
+use crate::work::Result;
 
 const NAMES_SHOWN: usize = 5;
 
 /// The first name that two endpoints give, or two lists, or a list and a document.
-pub async fn given_twice(rows: &StoredRows<'_>, index: &Index, rules: &Rules) -> Result<Option<String>> {
+pub async fn given_twice(rows: &StoredRows<'_>, index: &Index, shaping: &Shaping) -> Result<Option<String>> {
     let (mut bundles, may_be) =
-        (rows.entries(), !rows.losers.is_empty() && (rules.endpoints.len() > 1 || rules.have_lists()));
+        (rows.entries(), !rows.losers.is_empty() && (shaping.endpoints.len() > 1 || shaping.has_lists()));
     while may_be && let Some((first_row, entries)) = bundles.try_next().await? {
         for (row, entry) in (first_row..).zip(entries.iter()).filter(|(row, _)| rows.losers.contains(*row)) {
             let winners = index.find(entry.name).and_then(|winner| rows.endpoint_of(winner.row));
@@ -27,11 +26,11 @@ pub async fn given_twice(rows: &StoredRows<'_>, index: &Index, rules: &Rules) ->
             }
         }
     }
-    Ok(rules.documents().find(|name| index.find(name).is_some()).map(str::to_owned))
+    Ok(shaping.documents().find(|name| index.find(name).is_some()).map(str::to_owned))
 }
 
 /// The rows that lose to a later one with another body.
-pub async fn shared(rows: &StoredRows<'_>, index: &Index, rules: &Rules) -> Result<Option<SharedNames>> {
+pub async fn shared(rows: &StoredRows<'_>, index: &Index, shaping: &Shaping) -> Result<Option<SharedNames>> {
     if index.lost().is_empty() {
         return Ok(None);
     }
@@ -45,9 +44,9 @@ pub async fn shared(rows: &StoredRows<'_>, index: &Index, rules: &Rules) -> Resu
             }
         }
     }
-    let case_preserved = Rules { key_case: KeyCase::Preserve, ..rules.clone() };
+    let case_preserved = Shaping { key_case: KeyCase::Preserve, ..shaping.clone() };
     let spell = |row: NamedRow| {
-        let namer = Namer::new(&case_preserved, &rules.endpoints[rows.endpoint_of(row.number)?]);
+        let namer = Namer::new(&case_preserved, &shaping.endpoints[rows.endpoint_of(row.number)?]);
         namer.names(&read_row(&row.json).ok()??).ok()
     };
     let spellings: HashSet<_> = rows.read(&examples).map_ok(spell).try_collect().await?;
@@ -58,10 +57,10 @@ pub async fn shared(rows: &StoredRows<'_>, index: &Index, rules: &Rules) -> Resu
 pub async fn clash(
     rows: &StoredRows<'_>,
     index: &Index,
-    rules: &Rules,
-    destination: &Destination,
+    shaping: &Shaping,
+    case: LetterCase,
 ) -> Result<Option<NameClash>> {
-    let documents = Vec::from_iter(rules.documents());
+    let documents = Vec::from_iter(shaping.documents());
     let file_in_the_way = |name: &str| {
         let mut folders = name.match_indices('/').map(|(end, _)| &name[..end]);
         let file = folders.find(|folder| documents.contains(folder) || index.find(folder).is_some())?;
@@ -70,8 +69,8 @@ pub async fn clash(
     if let Some(clash) = documents.iter().copied().find_map(file_in_the_way) {
         return Ok(Some(clash));
     }
-    let has_paths = rules.endpoints.len() > 1 || rules.endpoints[0].name.has_path() || !documents.is_empty();
-    let may_clash_in_case = destination.letter_case().await == LetterCase::Ignored;
+    let has_paths = shaping.endpoints.len() > 1 || shaping.endpoints[0].name.has_path() || !documents.is_empty();
+    let may_clash_in_case = case == LetterCase::Ignored;
     let (mut segments, mut lowercased) = (rows.entries(), HashSet::new());
     while (has_paths || may_clash_in_case)
         && let Some(bundle) = segments.try_next().await?
@@ -96,43 +95,37 @@ fn has_twin_in_other_case(name: &str, index: &Index, lowercased: &mut HashSet<Na
 
 #[cfg(test)]
 mod tests {
-    use std::num::NonZeroU32;
-
     use super::*;
-    use crate::release::CandidatePhase;
+    use crate::mapping::Rules;
+    use crate::snapshot::assemble::Assembler;
+    use crate::snapshot::build::{BuildOutcome, BuildSettings};
+    use crate::snapshot::checks::Checks;
     use crate::snapshot::data_error::DataError;
-    use crate::snapshot::in_process::InProcess;
+    use crate::snapshot::layout::Layout;
+    use crate::source::{Part, Source};
+    use crate::storage::{NameRules, PutOptions, Storage};
     use crate::work::WorkArea;
 
-    use crate::settings::Output;
-    use crate::source::{Part, Source};
-    use crate::storage::{Memory, PutOptions, Storage, Time};
-
     #[tokio::test]
-    async fn names_that_differ_in_case_are_a_flaw_only_where_case_is_ignored() {
-        let rules = Rules { file_names: true, ..Rules::naming("{k}") };
-        for (keys, ignores_case, clashing) in [
-            (["Ab", "ab"], true, Some("Ab")),
-            (["Ab", "aB"], true, Some("aB")),
-            (["Ab", "Ac"], true, None),
-            (["Ab", "ab"], false, None),
+    async fn names_that_differ_in_case_are_bad_only_where_case_is_ignored() {
+        let shaping = Shaping { names: NameRules::Files, ..Shaping::naming("{k}") };
+        let settings = BuildSettings { rules: &Rules { shaping, ..Rules::default() }, checks: &Checks::default() };
+        for (keys, case, clashing) in [
+            (["Ab", "ab"], LetterCase::Ignored, Some("Ab")),
+            (["Ab", "aB"], LetterCase::Ignored, Some("aB")),
+            (["Ab", "Ac"], LetterCase::Ignored, None),
+            (["Ab", "ab"], LetterCase::Matters, None),
         ] {
-            let (source, progress) = (Storage::memory(), &Default::default());
-            source
-                .put("a.json", keys.map(|key| format!("{{\"k\":\"{key}\"}}\n")).concat(), &PutOptions::default())
-                .await
-                .unwrap();
+            let (source, rows) = (Storage::memory(), keys.map(|key| format!("{{\"k\":\"{key}\"}}\n")).concat());
+            source.put("a.json", rows, &PutOptions::default()).await.unwrap();
             let parts = vec![Part::from(&source.stat("a.json").await.unwrap())];
-            let mut file_system = Memory::new(Time::default());
-            file_system.ignores_case = ignores_case;
-            let destination = Destination::new(Storage::new(file_system), None, NonZeroU32::MIN);
-
-            let (work, source) = (&WorkArea::new(Storage::memory()), &Source::new(source));
-            let preview = InProcess { work, source, destination: &destination, progress, is_public_already: false };
-            let output = Output { rules: rules.clone(), ..Output::of(&[]) };
-            let phase = preview.of_files(parts, &output).await.unwrap().1.phase;
-            let flaw = clashing.map(|name| DataError::NameClash(NameClash::Case(name.into())));
-            assert_eq!(phase, flaw.map_or(CandidatePhase::Passed, CandidatePhase::Bad), "{keys:?}");
+            let (work, layout) = (&WorkArea::new(Storage::memory()), &Layout::of_files(parts, settings));
+            let assembler = Assembler::new(work, 1, (layout, ""), settings, case);
+            let error = match assembler.build(&Source::new(source), &Default::default()).await.unwrap().outcome {
+                BuildOutcome::Bad { error, .. } => Some(error),
+                _ => None,
+            };
+            assert_eq!(error, clashing.map(|name| DataError::NameClash(NameClash::Case(name.into()))), "{keys:?}");
         }
     }
 }

@@ -1,19 +1,22 @@
 //! Reads shares of the source, once, and stores what each gives as a [`Piece`].
 
+use std::collections::BTreeMap;
+
 use futures::{StreamExt, TryStreamExt, stream};
+use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
+use super::build::BuildSettings;
 use super::layout::{Layout, Share};
-use super::piece::{File, Piece};
+use super::piece::{Piece, Segment};
 use super::segment_builder::SegmentBuilder;
-use crate::mapping::Rules;
-use crate::runtime::{Error, Result};
-use crate::source::{self, Body, Reading, Source};
-use crate::storage::PutOptions;
+use crate::source::{self, Body, ReadOptions, Source};
+use crate::storage::{PutOptions, Upload};
 use crate::telemetry::Progress;
-use crate::work::{Checkpoint, Converted, REQUESTS_AT_ONCE, WorkArea, copy, data};
+use crate::work::{Error, File, REQUESTS_AT_ONCE, Result, WorkArea, copy, data};
 
-/// Each holds its parts and a segment.
+/// Each share in progress holds its parts and a segment.
 const SHARES_AT_ONCE: usize = 4;
 
 pub struct Conversion<'a> {
@@ -21,10 +24,27 @@ pub struct Conversion<'a> {
     pub source: &'a Source,
     pub epoch: u64,
     pub layout: &'a Layout,
-    pub rules: &'a Rules,
-    pub checkpoint: &'a Checkpoint,
+    pub settings: BuildSettings<'a>,
+    pub checkpoint: &'a ConvertCheckpoint,
     pub halt: &'a CancellationToken,
     pub progress: &'a Progress,
+}
+
+/// How far one task has come.
+#[derive(Default, Serialize, Deserialize)]
+pub struct ConvertCheckpoint {
+    /// Each share that is begun, by its place in the task.
+    converted: Mutex<BTreeMap<usize, Converted>>,
+    upload: Upload,
+}
+
+/// The segments of a piece that are stored so far.
+#[derive(Clone, Serialize, Deserialize)]
+struct Converted {
+    piece: Piece,
+    /// The part to go on with, and how many of its rows are in the piece.
+    part: usize,
+    rows: u64,
 }
 
 /// A piece while it is made.
@@ -37,7 +57,7 @@ struct PartialPiece<'a> {
     in_place: Option<File>,
 }
 
-impl<'a> Conversion<'a> {
+impl Conversion<'_> {
     /// The pieces of one task. They are not whole if it was halted.
     pub async fn convert(&self, task: usize) -> Result<Vec<Piece>> {
         let shares = self.layout.conversions.get(task).map_or(&[][..], Vec::as_slice);
@@ -47,12 +67,13 @@ impl<'a> Conversion<'a> {
     async fn piece(&self, number: usize, share: &Share) -> Result<Piece> {
         let resumed = self.checkpoint.converted.lock().get(&number).cloned();
         let Converted { piece, part: first_part, rows: rows_done } = resumed.unwrap_or_else(|| {
-            let (parts, inputs) = (share.parts.clone(), self.layout.inputs(share.parts.clone(), self.rules));
+            let (parts, inputs) = (share.parts.clone(), self.layout.inputs(share.parts.clone(), self.settings));
             Converted { piece: Piece { inputs, parts, ..Piece::default() }, part: share.parts.start, rows: 0 }
         });
         let in_place = share.bytes.as_ref().and_then(|_| self.whole_part(share.parts.start));
-        let mut partial =
-            PartialPiece { number, piece, builder: SegmentBuilder::new(self.rules, in_place.is_some()), in_place };
+        let profiling = self.settings.profiling();
+        let builder = SegmentBuilder::new(self.settings.rules, profiling.as_ref(), in_place.is_some());
+        let mut partial = PartialPiece { number, piece, builder, in_place };
 
         let fetch = |part| async move { Result::<_>::Ok((part, self.fetch(part, share).await?)) };
         let mut bodies = stream::iter(first_part..share.parts.end).map(fetch).buffered(REQUESTS_AT_ONCE);
@@ -75,19 +96,19 @@ impl<'a> Conversion<'a> {
     /// Leaves out the first `rows_done`, which an earlier worker has converted.
     async fn read(
         &self,
-        partial: &mut PartialPiece<'a>,
+        partial: &mut PartialPiece<'_>,
         share: &Share,
         part: usize,
         body: Option<Body>,
         rows_done: u64,
     ) -> Result<()> {
-        let reading = Reading { bytes: share.bytes.clone(), ..self.rules.reading() };
+        let reading = ReadOptions { bytes: share.bytes.clone(), ..self.settings.rules.read_options() };
         let mut rows = self.source.rows(&self.layout.place, &self.layout.parts[part], body, reading).await?;
         let (full, mut rows_read) = (self.layout.sizes.held(self.layout.size), 0);
         while let Some(record) = rows.next().await?.filter(|_| !self.halt.is_cancelled()) {
             rows_read += 1;
             if rows_read > rows_done {
-                partial.builder.check(part, &record);
+                partial.builder.add_row(part, &record);
             }
             if partial.builder.weight() >= full {
                 drop(record);
@@ -98,10 +119,10 @@ impl<'a> Conversion<'a> {
     }
 
     /// Stores the rows so far, and notes that the piece goes on after so many `rows` of `part`.
-    async fn end_segment(&self, partial: &mut PartialPiece<'a>, part: usize, rows: u64) -> Result<()> {
-        let checked = partial.builder.take();
-        if !checked.tally.is_empty() {
-            partial.piece.segments.push(self.work.save_segment(self.epoch, checked, partial.in_place.as_ref()).await?);
+    async fn end_segment(&self, partial: &mut PartialPiece<'_>, part: usize, rows: u64) -> Result<()> {
+        let built = partial.builder.take();
+        if !built.tally.is_empty() {
+            partial.piece.segments.push(Segment::save(self.work, self.epoch, built, partial.in_place.as_ref()).await?);
         }
         self.checkpoint.converted.lock().insert(partial.number, Converted { piece: partial.piece.clone(), part, rows });
         Ok(())

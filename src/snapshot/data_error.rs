@@ -1,11 +1,15 @@
-//! What makes a generation bad, so that nothing of it is published.
+//! What makes data bad, so that it gives no snapshot.
 
+use std::fmt;
+
+use indicatif::HumanCount;
 use serde::{Deserialize, Serialize};
 
-use super::segment_builder::{PartTally, Rejection};
+use super::catalog::Catalog;
+use super::tally::{PartTally, Rejection};
 use super::totals::Counts;
-use crate::mapping::Rules;
 use crate::source::{Corruption, Part};
+use crate::text::counted;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
@@ -79,29 +83,98 @@ impl RejectedRow {
 }
 
 impl DataError {
-    /// `outputs` counts the reports and the items of lists.
-    pub fn find(
-        parts: &[Part],
-        corrupt: Option<&(usize, Corruption)>,
-        tallies: &[PartTally],
-        outputs: u64,
-        rules: &Rules,
-    ) -> Option<Self> {
-        let counts: Counts = tallies.iter().map(|it| it.counts).sum();
+    /// What the counts alone show. Up to `tolerated_rows` are within any limit.
+    pub fn in_counts(parts: &[Part], catalog: &Catalog, limit_percent: f64, tolerated_rows: u64) -> Option<Self> {
+        let (tallies, counts) = (catalog.tallies(), catalog.counts());
         let (accepted, rejected) = (counts.accepted + counts.filtered, counts.rejected);
-        let limit_percent = rules.max_rejected_percent;
         let is_past_limit = rejected as f64 * 100.0 > (accepted + rejected) as f64 * limit_percent;
+        let outputs: u64 = catalog.reports().chain(catalog.items()).map(|(_, it)| it.count).sum();
+        let corrupt = catalog.pieces.iter().flat_map(|piece| &piece.corrupt).next();
         let cut_short = tallies.iter().find(|it| it.is_cut_short && it.counts.accepted + it.counts.filtered > 0);
         if let Some((part, corruption)) = corrupt.cloned().or(cut_short.map(|it| (it.part, Corruption::CutShort))) {
             Some(Self::Corrupt { part: parts[part].name.clone(), corruption })
         } else if counts.total_lines.max(outputs) > u32::MAX.into() {
             Some(Self::TooManyLines)
         } else if accepted == 0 && rejected > 0 {
-            Some(Self::NothingAccepted { example: RejectedRow::of(parts, tallies) })
-        } else if is_past_limit && rejected > rules.always_tolerated {
-            Some(Self::TooManyRejected { counts, limit_percent, example: RejectedRow::of(parts, tallies) })
+            Some(Self::NothingAccepted { example: RejectedRow::of(parts, &tallies) })
+        } else if is_past_limit && rejected > tolerated_rows {
+            Some(Self::TooManyRejected { counts, limit_percent, example: RejectedRow::of(parts, &tallies) })
         } else {
             None
+        }
+    }
+}
+
+pub fn in_brackets(example: &Option<RejectedRow>) -> String {
+    example.as_ref().map(|it| format!(" ({}, {})", it.part, it.rejection)).unwrap_or_default()
+}
+
+impl fmt::Display for DataError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let cause = match self {
+            Self::Described(words) => return f.write_str(words),
+            Self::Corrupt { part, corruption } if corruption.may_be_mended_by_a_setting() => {
+                format!("{part} {corruption}")
+            }
+            Self::Corrupt { part, corruption } => format!("{part} {corruption}; have upstream write it again"),
+            Self::SharedNames(shared) => format!("Duplicates is fail, and {shared}"),
+            Self::GroupTooLarge { name, limit } => {
+                format!(
+                    "the rows of {name} together are longer than MaxLineBytes ({limit}); raise that, give the list a Limit, or name reports by more members"
+                )
+            }
+            Self::LimitTooHigh { name } => format!("the list {name} may be longer than 1 GiB; lower its Limit"),
+            Self::NameGivenTwice(name) => {
+                format!("two endpoints or lists give the name {name}; change a Name in Endpoints")
+            }
+            Self::NameClash(clash) => format!("{clash}; change NameTemplate or Endpoints"),
+            Self::NoRoom(cause) => format!(
+                "the data is too large for the free space on the work area's disk ({cause}); \
+                 make room there, and the next run tries again"
+            ),
+            Self::TooManyLines => format!("the data has more than the limit of {}", counted(u32::MAX.into(), "line")),
+            Self::NothingAccepted { example } => {
+                format!(
+                    "no line was accepted{}; mend the data, or check NameTemplate and KeyField",
+                    in_brackets(example)
+                )
+            }
+            Self::TooManyRejected { counts, limit_percent, example } => format!(
+                "{} of {} were rejected{}; mend the data, or raise MaxRejectedPercent from {limit_percent}",
+                HumanCount(counts.rejected),
+                counted(counts.accepted + counts.filtered + counts.rejected, "line"),
+                in_brackets(example),
+            ),
+        };
+        write!(f, "nothing was published, because {cause}")
+    }
+}
+
+impl fmt::Display for SharedNames {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let way_out = match self.differ_in_case {
+            true => "some keys differ only in letter case, and KeyCase=preserve keeps those apart",
+            false => "name reports by more members, or set Duplicates=group",
+        };
+        write!(
+            f,
+            "a later, different row has the name of {} ({}); {way_out}",
+            counted(self.count, "row"),
+            self.names.join(", ")
+        )
+    }
+}
+
+impl fmt::Display for NameClash {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::FileAndFolder { file, inside } => write!(f, "{file} is both a report and the folder of {inside}"),
+            Self::Case(name) => {
+                write!(
+                    f,
+                    "{name} differs from another name only in letter case, which the destination's file system ignores"
+                )
+            }
         }
     }
 }
@@ -109,6 +182,7 @@ impl DataError {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::snapshot::piece::{Piece, Segment};
 
     #[test]
     fn data_is_bad_past_the_limit_or_with_nothing_accepted() {
@@ -117,8 +191,12 @@ mod tests {
         {
             // Blank lines do not dilute the share.
             let counts = Counts { total_lines: 1_000_000, accepted, rejected, filtered: 0 };
-            let tallies = [PartTally { counts, ..PartTally::default() }];
-            assert_eq!(DataError::find(&[], None, &tallies, 0, &Rules::default()).is_some(), bad, "{counts:?}");
+            let segment = Segment { tally: vec![PartTally { counts, ..PartTally::default() }], ..Segment::default() };
+            let catalog = Catalog {
+                pieces: vec![Piece { parts: 0..1, segments: vec![segment], ..Piece::default() }],
+                ..Catalog::default()
+            };
+            assert_eq!(DataError::in_counts(&[], &catalog, 1.0, 0).is_some(), bad, "{counts:?}");
         }
     }
 }

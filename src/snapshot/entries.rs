@@ -1,13 +1,13 @@
-//! What the check records of each accepted row. With it, publishing needs to parse nothing.
+//! What conversion records of each body. With it, deployment needs to parse nothing.
 
 use bytes::{Buf, BufMut, Bytes};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::md5_batch::Md5Batch;
-use crate::mapping::{Item, Rules};
+use crate::mapping::{Item, Shaping};
 
-/// The bytes of the fields that are stored before `md5`.
-const MD5_OFFSET: usize = 4 + 8 + 4 + 8;
+/// The bytes of the fields that are stored before `detail`.
+const DETAIL_OFFSET: usize = 4 + 8 + 4 + 8;
 
 /// Stored as these fields in order, big-endian, with the name's length in two bytes before it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -17,11 +17,24 @@ pub struct Entry<'a> {
     /// Where the row lies in the file of bodies.
     pub offset: u64,
     pub length: u32,
-    /// XXH3 of the row, which tells whether it is still as it was checked.
+    /// XXH3 of the row, which tells whether it is still as it was stored.
     pub checksum: u64,
-    /// Of the report, to compare with a listing. A list's item has the length of its JSON here.
-    pub md5: [u8; 16],
+    pub detail: Detail,
     pub name: &'a str,
+}
+
+/// Sixteen bytes, whose meaning depends on what the bundle holds.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Detail([u8; 16]);
+
+impl Detail {
+    pub fn of_report(md5: [u8; 16]) -> Self {
+        Self(md5)
+    }
+
+    fn of_item(json_length: usize) -> Self {
+        Self((json_length as u128).to_be_bytes())
+    }
 }
 
 impl<'a> Entry<'a> {
@@ -30,7 +43,7 @@ impl<'a> Entry<'a> {
         out.put_u64(self.offset);
         out.put_u32(self.length);
         out.put_u64(self.checksum);
-        out.put_slice(&self.md5);
+        out.put_slice(&self.detail.0);
         out.put_u16(self.name.len() as u16);
         out.put_slice(self.name.as_bytes());
     }
@@ -41,7 +54,7 @@ impl<'a> Entry<'a> {
             offset: rest.try_get_u64().ok()?,
             length: rest.try_get_u32().ok()?,
             checksum: rest.try_get_u64().ok()?,
-            md5: rest.split_off(..16)?.try_into().ok()?,
+            detail: Detail(rest.split_off(..16)?.try_into().ok()?),
             name: {
                 let length = rest.try_get_u16().ok()?;
                 str::from_utf8(rest.split_off(..usize::from(length))?).ok()?
@@ -49,9 +62,14 @@ impl<'a> Entry<'a> {
         })
     }
 
+    /// A report's MD5 as it is served, to compare with a listing.
+    pub fn md5(&self) -> [u8; 16] {
+        self.detail.0
+    }
+
     /// What an item adds to its list, which is less than `length` if it has a sort key.
     pub fn item_length(&self) -> u64 {
-        u128::from_be_bytes(self.md5) as u64
+        u128::from_be_bytes(self.detail.0) as u64
     }
 
     pub fn end(&self) -> u64 {
@@ -103,24 +121,24 @@ impl Bundler {
     }
 
     /// `in_place` is where the body lies in its part, if it is to stay there.
-    pub fn add_report(&mut self, name: &str, body: &[u8], line: u32, in_place: Option<u64>, rules: &Rules) {
-        let at = self.bundled.entries.len() + MD5_OFFSET;
-        self.add(name, body, line, in_place, [0; 16]);
-        self.md5s.add(&rules.body_of(body), &mut self.bundled.entries, at);
+    pub fn add_report(&mut self, name: &str, body: &[u8], line: u32, in_place: Option<u64>, shaping: &Shaping) {
+        let at = self.bundled.entries.len() + DETAIL_OFFSET;
+        self.add(name, body, line, in_place, Detail::of_report([0; 16]));
+        self.md5s.add(&shaping.body_of(body), &mut self.bundled.entries, at);
     }
 
     pub fn add_item(&mut self, name: &str, item: &Item) {
-        self.add(name, &item.bytes, item.line, None, (item.json().len() as u128).to_be_bytes());
+        self.add(name, &item.bytes, item.line, None, Detail::of_item(item.json().len()));
     }
 
-    fn add(&mut self, name: &str, body: &[u8], line: u32, in_place: Option<u64>, md5: [u8; 16]) {
+    fn add(&mut self, name: &str, body: &[u8], line: u32, in_place: Option<u64>, detail: Detail) {
         let Bundled { bodies, entries, count, bytes } = &mut self.bundled;
         let offset = in_place.unwrap_or(bodies.len() as u64);
         if in_place.is_none() {
             bodies.extend_from_slice(body);
             bodies.push(b'\n');
         }
-        Entry { line, offset, length: body.len() as u32, checksum: xxh3_64(body), md5, name }.write(entries);
+        Entry { line, offset, length: body.len() as u32, checksum: xxh3_64(body), detail, name }.write(entries);
         (*count, *bytes) = (*count + 1, *bytes + body.len() as u64);
     }
 }

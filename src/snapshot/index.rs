@@ -1,17 +1,15 @@
-//! All reports of a generation by name, in 32 bytes each.
+//! All reports of a snapshot by name, in 32 bytes each.
 //!
 //! Accepted rows are numbered from 0, through all segments. Where several give one name the last wins.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::entries::Entries;
 use super::name_hash::{LetterCase, NameHash};
 use super::row_set::RowSet;
-use crate::mapping::Rules;
 
 /// Sorting more than this takes long enough to hold up the renewal of a claim.
 const SORTED_IN_PLACE: usize = 20_000;
@@ -33,15 +31,6 @@ pub struct Indexed {
     pub md5: [u8; 16],
 }
 
-/// What a generation is known by.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Contents {
-    /// Of all names, bodies and headers, whatever the order of the rows.
-    pub digest: String,
-    /// A few names, from anywhere in the table.
-    pub samples: Vec<String>,
-}
-
 pub struct IndexBuilder {
     rows: Vec<Indexed>,
     case: LetterCase,
@@ -58,7 +47,7 @@ impl IndexBuilder {
     pub fn add(&mut self, entries: &Entries) {
         for entry in entries.iter() {
             let hash = self.case.hash_of(entry.name);
-            self.push(hash, entry.md5);
+            self.push(hash, entry.md5());
             if self.samples.len() < SAMPLES
                 || self.samples.last_key_value().is_some_and(|(it, _)| as_number(hash) < as_number(*it))
             {
@@ -116,13 +105,19 @@ impl Index {
         self.case
     }
 
-    pub fn contents(&self, rules: &Rules) -> Contents {
-        let mut hash = Sha256::new_with_prefix(serde_json::json!([rules.cache_control, rules.gzip]).to_string());
+    /// A hash of all names and bodies, whatever the order of the rows.
+    pub fn digest(&self) -> String {
+        let mut hash = Sha256::new();
         for report in &self.winners {
             hash.update(report.name);
             hash.update(report.md5);
         }
-        Contents { digest: hex::encode(&hash.finalize()[..16]), samples: self.samples.clone() }
+        hex::encode(&hash.finalize()[..16])
+    }
+
+    /// A few names, from anywhere in the table.
+    pub fn sample_names(&self) -> Vec<String> {
+        self.samples.clone()
     }
 
     pub fn find(&self, name: &str) -> Option<&Indexed> {

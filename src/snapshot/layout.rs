@@ -1,4 +1,4 @@
-//! How a generation's parts are shared out: which pieces are taken over, and which task converts the rest.
+//! How the parts are shared out: which pieces are taken over, and which task converts the rest.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
@@ -6,8 +6,9 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use super::build::BuildSettings;
 use super::piece::{Inputs, Piece};
-use crate::mapping::Rules;
+use super::warning::DataWarning;
 use crate::source::{Format, Part, Place, READER_VERSION};
 
 /// Enough for a few workers to have several tasks each.
@@ -45,23 +46,25 @@ impl Sizes {
     }
 }
 
-/// The parts of a generation, as they were found.
+/// The parts of one version of the table, as they were found.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Layout {
     pub parts: Vec<Part>,
     pub place: Place,
-    /// Of all parts.
+    /// The size of all parts.
     pub size: u64,
     pub sizes: Sizes,
     /// Whether the parts are also kept as upstream wrote them.
     pub keeps_copies: bool,
-    /// The pieces that are taken over: each by its place among the donor's, and with its first part here.
+    /// The pieces that are taken over: each by its place in the previous catalog, and with its first part here.
     pub taken: Vec<(usize, usize)>,
     /// The shares of each task.
     pub conversions: Vec<Vec<Share>>,
     /// The parts that NuGet's job has already published.
     pub inherited: BTreeSet<usize>,
+    /// What the source holds besides the parts.
+    pub ignored: Option<DataWarning>,
 }
 
 /// What gives one piece: several small parts, a large one, or a range of a large one.
@@ -73,18 +76,18 @@ pub struct Share {
 }
 
 impl Layout {
-    /// It takes over those of `known` that would come out the same.
+    /// The layout takes over those pieces of `known` that would come out the same.
     pub fn new(
         parts: Vec<Part>,
         place: Place,
         sizes: Sizes,
-        rules: &Rules,
+        settings: BuildSettings,
         wants_copies: bool,
         known: &[Piece],
     ) -> Self {
         let keeps_copies = wants_copies && Self::is_flat_json(&parts, &place);
         let mut layout = Self { keeps_copies, sizes, ..Self::of_parts(parts, place) };
-        let left = layout.take_over(rules, known);
+        let left = layout.take_over(settings, known);
         layout.share_out(left);
         layout
     }
@@ -95,16 +98,21 @@ impl Layout {
         place.delta_version.is_none() && parts.iter().all(fits)
     }
 
-    /// With nothing to convert.
-    pub fn of_parts(parts: Vec<Part>, place: Place) -> Self {
-        let (taken, conversions, inherited) = Default::default();
-        let size = parts.iter().map(|part| part.size).sum();
-        Self { parts, place, size, sizes: Sizes::USUAL, keeps_copies: false, taken, conversions, inherited }
+    /// The layout of files that belong to no job.
+    pub fn of_files(parts: Vec<Part>, settings: BuildSettings) -> Self {
+        Self::new(parts, Place::default(), Sizes::USUAL, settings, false, &[])
     }
 
-    pub fn inputs(&self, parts: Range<usize>, rules: &Rules) -> Option<Inputs> {
+    /// A layout with nothing to convert.
+    pub fn of_parts(parts: Vec<Part>, place: Place) -> Self {
+        let (taken, conversions, inherited, ignored) = Default::default();
+        let size = parts.iter().map(|part| part.size).sum();
+        Self { parts, place, size, sizes: Sizes::USUAL, keeps_copies: false, taken, conversions, inherited, ignored }
+    }
+
+    pub fn inputs(&self, parts: Range<usize>, settings: BuildSettings) -> Option<Inputs> {
         let parts = self.parts.get(parts)?;
-        let all = (READER_VERSION, rules.for_converting(), self.keeps_copies, &self.place.folder, parts);
+        let all = (READER_VERSION, settings.rules, settings.profiling(), self.keeps_copies, &self.place.folder, parts);
         let all = serde_json::to_vec(&all).ok()?;
         Some(Inputs { first_part: parts.first()?.name.clone(), digest: hex::encode(&Sha256::digest(all)[..16]) })
     }
@@ -119,7 +127,7 @@ impl Layout {
     }
 
     /// Returns the parts that are left to convert.
-    fn take_over(&mut self, rules: &Rules, known: &[Piece]) -> Vec<usize> {
+    fn take_over(&mut self, settings: BuildSettings, known: &[Piece]) -> Vec<usize> {
         let mut by_first_part = HashMap::<&str, Vec<usize>>::new();
         for (number, inputs) in known.iter().enumerate().filter_map(|(number, it)| Some((number, it.inputs.as_ref()?)))
         {
@@ -130,7 +138,8 @@ impl Layout {
         while at < self.parts.len() {
             let pieces = by_first_part.get(&*self.parts[at].name).map_or(&[][..], Vec::as_slice);
             let run = |piece: &Piece| at..at + piece.parts.len();
-            let same = pieces.first().map(|first| &known[*first]).filter(|it| self.inputs(run(it), rules) == it.inputs);
+            let same =
+                pieces.first().map(|first| &known[*first]).filter(|it| self.inputs(run(it), settings) == it.inputs);
             match same.map(run).filter(|run| self.weight(run.clone()) >= small || small_pieces.next().is_some()) {
                 Some(run) => {
                     self.taken.extend(pieces.iter().map(|piece| (*piece, run.start)));
@@ -188,6 +197,8 @@ fn even_ranges(size: u64, most: u64) -> impl Iterator<Item = Range<u64>> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::mapping::{Rules, Shaping};
+    use crate::snapshot::checks::Checks;
     use crate::storage::ETag;
 
     fn parts(sizes: impl IntoIterator<Item = u64>) -> Vec<Part> {
@@ -195,13 +206,18 @@ mod tests {
         sizes.into_iter().enumerate().map(part).collect()
     }
 
+    fn settings(rules: &Rules) -> BuildSettings<'_> {
+        static CHECKS: std::sync::LazyLock<Checks> = std::sync::LazyLock::new(Checks::default);
+        BuildSettings { rules, checks: &CHECKS }
+    }
+
     fn layout(parts: Vec<Part>, rules: &Rules, known: &[Piece]) -> Layout {
-        Layout::new(parts, Place::default(), Sizes::USUAL, rules, false, known)
+        Layout::new(parts, Place::default(), Sizes::USUAL, settings(rules), false, known)
     }
 
     fn pieces_of(layout: &Layout) -> Vec<Piece> {
         let piece = |share: &Share| {
-            let inputs = layout.inputs(share.parts.clone(), &Rules::default());
+            let inputs = layout.inputs(share.parts.clone(), settings(&Rules::default()));
             Piece { inputs, parts: share.parts.clone(), ..Piece::default() }
         };
         layout.conversions.iter().flatten().map(piece).collect()
@@ -237,8 +253,8 @@ mod tests {
             assert_eq!((converted(&after), after.taken[0]), (vec![0, 39], (0, 1)));
         }
         let next_day = Place { folder: "tuesday/".into(), ..Place::default() };
-        assert_eq!(Layout::new(before.clone(), next_day, Sizes::USUAL, rules, false, known).taken, []);
-        let other_rules = &Rules { gzip: true, ..Rules::default() };
+        assert_eq!(Layout::new(before.clone(), next_day, Sizes::USUAL, settings(rules), false, known).taken, []);
+        let other_rules = &Rules { shaping: Shaping { gzip: true, ..Shaping::default() }, ..Rules::default() };
         assert_eq!(layout(before, other_rules, known).taken, []);
     }
 
@@ -246,7 +262,8 @@ mod tests {
     fn small_pieces_do_not_pile_up() {
         let (all, rules) = (parts([1; 1_000]), &Rules::default());
         let whole = Layout::of_parts(all.clone(), Place::default());
-        let piece = |at| Piece { inputs: whole.inputs(at..at + 1, rules), parts: at..at + 1, ..Piece::default() };
+        let piece =
+            |at| Piece { inputs: whole.inputs(at..at + 1, settings(rules)), parts: at..at + 1, ..Piece::default() };
         let next = layout(all, rules, &Vec::from_iter((0..1_000).map(piece)));
         assert!(next.taken.len() + pieces_of(&next).len() < 200);
     }

@@ -1,52 +1,55 @@
-//! Turns the rows of one version of the table into all of its reports.
+//! Turns the rows of one version of the table into a [`Snapshot`]: all of its reports, stored in the work area.
+//!
+//! 1. `layout` shares the parts out, and takes over the pieces of the previous snapshot that would come out the same.
+//! 2. `convert` reads each other share into a `piece`, whose bodies and `entries` the `segment_builder` makes.
+//! 3. `assemble` lists the pieces in a `catalog`, has `shuffle` make the lists, and looks for `collisions` in the `index`.
+//!
+//! [`Build`] records how far that has come, and `in_process` does it all in one call. `stored_rows` reads the reports back.
+//! Nothing here knows what is served.
 
 mod assemble;
+mod build;
+pub mod catalog;
+mod checks;
 mod collisions;
 mod convert;
 mod data_error;
+mod document;
 mod entries;
+mod impact;
 mod in_process;
 mod index;
 mod layout;
 mod md5_batch;
 mod name_hash;
-pub mod piece;
+mod piece;
 mod row_set;
 mod segment_builder;
 pub mod shuffle;
 mod shuffle_plan;
 mod stored_rows;
+mod tally;
 mod totals;
+mod warning;
 
-pub use self::assemble::Judge;
-pub use self::assemble::Judged;
-pub use self::convert::Conversion;
+pub use self::assemble::Assembler;
+pub use self::build::{Assembled, Build, BuildOutcome, BuildSettings};
+pub use self::catalog::Catalog;
+pub use self::checks::{Checks, Duplicates};
+pub use self::convert::{Conversion, ConvertCheckpoint};
 pub use self::data_error::DataError;
-pub use self::data_error::NameClash;
-pub use self::data_error::RejectedRow;
-pub use self::data_error::SharedNames;
-pub use self::entries::Bundled;
+pub use self::document::{Snapshot, SnapshotId};
+#[cfg(test)]
 pub use self::entries::Entries;
-pub use self::entries::Entry;
-pub use self::in_process::InProcess;
-pub use self::index::Contents;
+pub use self::entries::{Bundled, Detail, Entry};
+pub use self::impact::{Files, Impact};
 pub use self::index::Index;
-pub use self::layout::Layout;
-pub use self::layout::Sizes;
-pub use self::name_hash::LetterCase;
-pub use self::name_hash::NameHash;
-pub use self::name_hash::hash_of;
-pub use self::piece::Bundle;
-pub use self::piece::Catalog;
-pub use self::piece::File;
-pub use self::piece::Piece;
-pub use self::piece::Segment;
+pub use self::layout::{Layout, Sizes};
+pub use self::name_hash::{LetterCase, NameHash, hash_of};
+pub use self::piece::{Bundle, Piece, Segment};
 pub use self::row_set::RowSet;
-pub use self::segment_builder::BuiltSegment;
-pub use self::segment_builder::PartTally;
-pub use self::segment_builder::Rejection;
-pub use self::segment_builder::SegmentBuilder;
-pub use self::stored_rows::Reports;
-pub use self::stored_rows::StoredRows;
-pub use self::totals::Counts;
-pub use self::totals::Totals;
+pub use self::segment_builder::{BuiltSegment, SegmentBuilder};
+pub use self::stored_rows::{NamedRow, Reports, StoredRows};
+pub use self::tally::{PartTally, Rejection};
+pub use self::totals::{Counts, Totals};
+pub use self::warning::DataWarning;

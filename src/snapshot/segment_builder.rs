@@ -1,67 +1,15 @@
-//! Takes rows one by one, and gives their bodies, their entries and the counts.
-
-use std::fmt;
+//! Takes rows one by one, and gives a segment: their bodies, their entries and the counts.
 
 use serde::de::IgnoredAny;
-use serde::{Deserialize, Serialize};
 
 use super::entries::{Bundled, Bundler};
-use super::totals::Counts;
-use crate::mapping::{Item, Lists, Mapped, Mapper, MemberUsage, Profile, RowError, Rules};
+use super::tally::{MAX_REJECTIONS, PartTally, Rejection, Tally};
+use crate::mapping::{Item, Lists, Mapped, Mapper, MemberUsage, Profile, Profiling, RowError, Rules};
 use crate::source::{Record, Unreadable};
 
-/// So many rejected lines are recorded for each part.
-const MAX_REJECTIONS: usize = 1_000;
 /// What a list's item takes in memory besides its bytes and its name.
 const ITEM_OVERHEAD: usize = 64;
 const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Rejection {
-    /// Counted from 1.
-    pub line: u64,
-    pub reason: String,
-    /// The value of the template's first placeholder, if the row has one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub key: Option<String>,
-}
-
-impl fmt::Display for Rejection {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let key = self.key.as_ref().map(|key| format!(" ({key})")).unwrap_or_default();
-        write!(f, "line {}{key}: {}", self.line, self.reason)
-    }
-}
-
-/// What the check found in a part, or in as much of it as one segment holds.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct PartTally {
-    pub part: usize,
-    pub counts: Counts,
-    /// The rejected lines that are JSON objects. Any other could have been any report.
-    #[serde(default)]
-    pub nameless: u64,
-    /// The first thousand.
-    pub rejections: Vec<Rejection>,
-    /// Its last line is unfinished JSON, with no line end.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_cut_short: bool,
-}
-
-impl PartTally {
-    /// Adds what was found in the part's next lines.
-    pub fn append(&mut self, next: &Self) {
-        let renumbered = |it: &Rejection| Rejection { line: self.counts.total_lines + it.line, ..it.clone() };
-        let room = MAX_REJECTIONS.saturating_sub(self.rejections.len());
-        self.rejections.extend(next.rejections.iter().take(room).map(renumbered));
-        self.is_cut_short |= next.is_cut_short;
-        self.nameless += next.nameless;
-        self.counts = [self.counts, next.counts].into_iter().sum();
-    }
-}
-
-/// What the check found in some rows, part by part.
-pub type Tally = Vec<PartTally>;
 
 pub struct SegmentBuilder<'a> {
     rules: &'a Rules,
@@ -80,15 +28,23 @@ pub struct BuiltSegment {
     pub tally: Tally,
     /// For each endpoint, its reports or the items of its lists.
     pub outputs: Vec<Bundled>,
-    pub sightings: Vec<MemberUsage>,
+    pub member_usage: Vec<MemberUsage>,
     pub profile: Option<Profile>,
 }
 
 impl<'a> SegmentBuilder<'a> {
     /// Rows that come with an offset are left in place if `has_their_part`.
-    pub fn new(rules: &'a Rules, has_their_part: bool) -> Self {
-        let outputs = rules.endpoints.iter().map(|it| (Bundler::default(), Lists::new(it))).collect();
-        Self { rules, mapper: Mapper::new(rules), has_their_part, tally: Tally::new(), outputs, lines: 0, bytes: 0 }
+    pub fn new(rules: &'a Rules, profiling: Option<&'a Profiling>, has_their_part: bool) -> Self {
+        let outputs = rules.shaping.endpoints.iter().map(|it| (Bundler::default(), Lists::new(it))).collect();
+        Self {
+            rules,
+            mapper: Mapper::new(rules, profiling),
+            has_their_part,
+            tally: Tally::new(),
+            outputs,
+            lines: 0,
+            bytes: 0,
+        }
     }
 
     /// About how many bytes the rows since the last [`take`](Self::take) hold. Each line counts, so that blank ones cannot pile up.
@@ -96,7 +52,7 @@ impl<'a> SegmentBuilder<'a> {
         self.bytes + u64::from(self.lines)
     }
 
-    pub fn check(&mut self, part: usize, record: &Record) {
+    pub fn add_row(&mut self, part: usize, record: &Record) {
         let Self { rules, mapper, tally, outputs, bytes, .. } = self;
         let whole = record.row.as_deref().unwrap_or_default();
         let text = whole.strip_prefix(BYTE_ORDER_MARK).unwrap_or(whole);
@@ -109,14 +65,14 @@ impl<'a> SegmentBuilder<'a> {
                 *bytes += (body.len() + name.len() + ITEM_OVERHEAD) as u64;
             }
             (reports, None) => {
-                let in_place = offset.filter(|_| rules.leave_rows_as_they_are(&rules.endpoints[endpoint]));
-                reports.add_report(name, body, line, in_place, rules);
+                let in_place = offset.filter(|_| rules.leave_rows_as_they_are(&rules.shaping.endpoints[endpoint]));
+                reports.add_report(name, body, line, in_place, &rules.shaping);
                 *bytes += body.len().max(name.len()) as u64;
             }
         };
         let mapped = match &record.row {
             Ok(_) => mapper.map(text, keep),
-            Err(Unreadable::TooLong) => Err(RowError::TooLong(rules.max_line_bytes).into()),
+            Err(Unreadable::TooLong) => Err(RowError::TooLong(rules.reading.max_line_bytes).into()),
             Err(other) => Err(RowError::Unreadable(other.to_string()).into()),
         };
 
@@ -142,7 +98,7 @@ impl<'a> SegmentBuilder<'a> {
         }
     }
 
-    /// What was checked since the last call.
+    /// The segment of the rows since the last call.
     pub fn take(&mut self) -> BuiltSegment {
         (self.lines, self.bytes) = (0, 0);
         let finish = |(bundle, lists): &mut (Bundler, Option<Lists>)| {
@@ -152,9 +108,9 @@ impl<'a> SegmentBuilder<'a> {
             bundle.take()
         };
         let outputs = self.outputs.iter_mut().map(finish).collect();
-        let (sightings, profile) =
+        let (member_usage, profile) =
             (self.mapper.usage_tracker.take(), self.mapper.profiler.as_mut().map(|it| it.take()));
-        BuiltSegment { tally: std::mem::take(&mut self.tally), outputs, sightings, profile }
+        BuiltSegment { tally: std::mem::take(&mut self.tally), outputs, member_usage, profile }
     }
 }
 
@@ -166,10 +122,10 @@ mod tests {
     fn lines_are_counted_by_part_and_entries_point_at_their_rows() {
         let rules = Rules::default();
         for (has_their_part, wanted) in [(true, [3..20, 40..55]), (false, [0..17, 18..33])] {
-            let mut builder = SegmentBuilder::new(&rules, has_their_part);
+            let mut builder = SegmentBuilder::new(&rules, None, has_their_part);
             let (first, last) = (Some("\u{feff}{\"PackageId\":\"A\"}"), Some(r#"{"PackageId":7}"#));
             for (part, offset, text) in [(0, 0, first), (0, 21, Some("")), (2, 22, None), (2, 40, last)] {
-                builder.check(part, &Record { offset: Some(offset), ..text.map(Into::into).into() });
+                builder.add_row(part, &Record { offset: Some(offset), ..text.map(Into::into).into() });
             }
             let BuiltSegment { tally, mut outputs, .. } = builder.take();
             let Bundled { bodies, entries, .. } = outputs.remove(0);
@@ -182,20 +138,5 @@ mod tests {
             assert_eq!(Vec::from_iter(entries.iter().map(|it| it.offset..it.end())), wanted);
             assert_eq!(bodies.is_empty(), has_their_part);
         }
-    }
-
-    #[test]
-    fn a_parts_rejections_are_numbered_through_its_batches_and_capped() {
-        let rejections = (1..=600).map(|line| Rejection { line, reason: String::new(), key: None }).collect();
-        let batch = PartTally {
-            nameless: 0,
-            part: 0,
-            counts: Counts { total_lines: 700, ..Counts::default() },
-            rejections,
-            is_cut_short: false,
-        };
-        let mut part = PartTally::default();
-        (0..2).for_each(|_| part.append(&batch));
-        assert_eq!((part.rejections.len(), part.rejections[600].line), (1_000, 701));
     }
 }

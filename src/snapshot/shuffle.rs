@@ -10,19 +10,18 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::catalog::Catalog;
 use super::data_error::DataError;
 use super::entries::Bundler;
 use super::name_hash::{NameHash, hash_of};
-use super::piece::{Catalog, File};
+use super::piece::Bundle;
 use super::row_set::RowSet;
 use super::shuffle_plan::Shuffle;
-use super::stored_rows::StoredRows;
-use crate::deploy::NamedRow;
+use super::stored_rows::{NamedRow, StoredRows};
 use crate::mapping::{Item, Lists, PAGE_MARK, Rules};
-use crate::runtime::{Result, Step, Task};
-use crate::work::{REQUESTS_AT_ONCE, WorkArea, results};
+use crate::work::{File, REQUESTS_AT_ONCE, Result, Step, Task, WorkArea, results};
 
-/// Each holds its items twice over.
+/// Each task holds its items twice over.
 pub const TASKS_AT_ONCE: usize = 2;
 const MOST_LIMITED_BYTES: u64 = 1 << 30;
 
@@ -42,7 +41,9 @@ pub struct Buckets {
 /// Cuts the lists' names into a bucket for each batch, of about even size. The inner error is a list that is too long.
 pub async fn cut_buckets(work: &WorkArea, catalog: &Catalog, rules: &Rules) -> Result<Result<Buckets, DataError>> {
     let (mut sizes, mut grouped_rows) = (Vec::new(), 0);
-    for (endpoint, list) in rules.endpoints.iter().enumerate().filter_map(|(at, it)| Some((at, it.list.as_ref()?))) {
+    for (endpoint, list) in
+        rules.shaping.endpoints.iter().enumerate().filter_map(|(at, it)| Some((at, it.list.as_ref()?)))
+    {
         let (items, mut lists) = (StoredRows::new(work, catalog.outputs_of(endpoint)), BTreeMap::new());
         let mut bundles = items.entries();
         while let Some((_, entries)) = bundles.try_next().await? {
@@ -52,7 +53,7 @@ pub async fn cut_buckets(work: &WorkArea, catalog: &Catalog, rules: &Rules) -> R
                 *longest = (entry.item_length() + 1).max(*longest);
                 let most = list.limit.map_or(u64::MAX, |limit| longest.saturating_mul(limit as u64));
                 *size = most.min(*size + entry.item_length() + 1);
-                let (name, limit) = (|| entry.name.replace(PAGE_MARK, "{#page}"), rules.max_line_bytes);
+                let (name, limit) = (|| entry.name.replace(PAGE_MARK, "{#page}"), rules.reading.max_line_bytes);
                 match list.limit {
                     None if *size > limit as u64 => return Ok(Err(DataError::GroupTooLarge { name: name(), limit })),
                     Some(_) if *size > MOST_LIMITED_BYTES => return Ok(Err(DataError::LimitTooHigh { name: name() })),
@@ -73,11 +74,16 @@ pub async fn cut_buckets(work: &WorkArea, catalog: &Catalog, rules: &Rules) -> R
     Ok(Ok(Buckets { starts, grouped_rows }))
 }
 
+/// The tasks of one round.
+pub fn steps_of(round: usize, tasks: usize) -> Vec<Step> {
+    (round * tasks..(round + 1) * tasks).map(Step::Shuffle).collect()
+}
+
 /// Does one task and saves its result. `number` counts through the tasks of all rounds.
 pub async fn shuffle(work: &WorkArea, epoch: u64, catalog: &Catalog, number: usize, rules: &Rules) -> Result<()> {
     let (tasks, task) = (catalog.batches.len(), Task { epoch, step: Step::Shuffle(number) });
     let (round, at) = (number / tasks, number % tasks);
-    let mut sorter = Sorter { work, epoch, catalog, lists: rules.endpoints.iter().map(Lists::new).collect() };
+    let mut sorter = Sorter { work, epoch, catalog, lists: rules.shaping.endpoints.iter().map(Lists::new).collect() };
     if round == 0 {
         sorter.read_batch(at, rules).await?;
     } else {
@@ -88,9 +94,9 @@ pub async fn shuffle(work: &WorkArea, epoch: u64, catalog: &Catalog, number: usi
     }
     let mut reports = Bundler::default();
     for lists in sorter.lists.iter_mut().flatten() {
-        lists.each_report(|name, body, items| reports.add_report(name, body, items as u32, None, rules));
+        lists.each_report(|name, body, items| reports.add_report(name, body, items as u32, None, &rules.shaping));
     }
-    results::save(work, task, &work.save_bundle(epoch, reports.take(), None).await?).await
+    results::save(work, task, &Bundle::save(work, epoch, reports.take(), None).await?).await
 }
 
 /// One task's lists.
@@ -111,7 +117,7 @@ impl Sorter<'_> {
 
     async fn read_batch(&mut self, batch: usize, rules: &Rules) -> Result<()> {
         for (endpoint, name) in
-            rules.endpoints.iter().enumerate().filter_map(|(at, it)| Some((at, it.name.constant()?)))
+            rules.shaping.endpoints.iter().enumerate().filter_map(|(at, it)| Some((at, it.name.constant()?)))
         {
             self.add(endpoint, &name, []);
         }

@@ -1,4 +1,4 @@
-//! Reads a catalog's rows and entries back, and gives out only what is still as it was checked.
+//! Reads a catalog's rows and entries back, and gives out only what is still as it was stored.
 
 use std::ops::Range;
 
@@ -7,20 +7,27 @@ use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::catalog::{Catalog, ranges};
+use super::document::SnapshotId;
 use super::entries::{Entries, Entry};
 use super::index::{Index, IndexBuilder};
 use super::name_hash::LetterCase;
-use super::piece::{Bundle, Catalog, ranges};
+use super::piece::Bundle;
 use super::row_set::RowSet;
-use crate::deploy::NamedRow;
-use crate::release::Generation;
-use crate::runtime::{Error, Result};
 use crate::storage;
-use crate::work::WorkArea;
+use crate::work::{Error, Result, WorkArea};
 
 /// Their entries may be a few megabytes each, unless the bundles are small.
 const BUNDLES_AHEAD: [usize; 2] = [4, 32];
 const SMALL_BUNDLE_ROWS: usize = 500;
+
+/// A report or a list's item, as it was stored.
+pub struct NamedRow {
+    /// Its place among all that were asked for by one [`StoredRows`].
+    pub number: u32,
+    pub name: String,
+    pub json: Vec<u8>,
+}
 
 /// A run of bundles, with their rows numbered through.
 pub struct StoredRows<'a> {
@@ -65,7 +72,7 @@ impl<'a> StoredRows<'a> {
     pub fn entries(&self) -> BoxStream<'_, Result<(u32, Entries)>> {
         let read = move |at: usize| async move {
             let (rows, bundle) = &self.bundles[at];
-            Ok((rows.start, self.work.entries(bundle).await?))
+            Ok((rows.start, bundle.load_entries(self.work).await?))
         };
         stream::iter(0..self.bundles.len()).map(read).buffered(self.ahead()).boxed()
     }
@@ -115,7 +122,7 @@ impl<'a> StoredRows<'a> {
     }
 }
 
-/// A generation's reports, and their names as a destination of some letter case matches them.
+/// A snapshot's reports, and their names as a destination of some letter case matches them.
 #[derive(Default)]
 pub struct Reports {
     pub catalog: Catalog,
@@ -123,8 +130,8 @@ pub struct Reports {
 }
 
 impl Reports {
-    pub async fn load(work: &WorkArea, generation: &Generation, case: LetterCase) -> Result<Self> {
-        let catalog = work.catalog(generation).await?;
+    pub async fn load(work: &WorkArea, snapshot: &SnapshotId, case: LetterCase) -> Result<Self> {
+        let (_, catalog) = snapshot.open(work).await?;
         Ok(Self { index: StoredRows::of_reports(work, &catalog).index(case).await?, catalog })
     }
 
@@ -150,7 +157,7 @@ struct BundleReader<'a> {
 impl<'a> BundleReader<'a> {
     /// Reads no byte before the first row that is wanted, or after the last.
     async fn open(work: &'a WorkArea, (rows, bundle): &(Range<u32>, &'a Bundle), wanted: &'a RowSet) -> Result<Self> {
-        let (entries, file) = futures::try_join!(work.entries(bundle), work.open(&bundle.bodies))?;
+        let (entries, file) = futures::try_join!(bundle.load_entries(work), work.open(&bundle.bodies))?;
         let places = rows.clone().zip(entries.iter()).filter(|(row, _)| wanted.contains(*row));
         let span =
             places.map(|(_, it)| it.offset..it.end()).reduce(|first, last| first.start..last.end).unwrap_or_default();

@@ -9,7 +9,7 @@ use super::discover::survey::{NotReady, Signal, SourceProblem, Survey};
 use super::discover::{delta_log, listing, logged};
 use super::formats::format::{Format, has_no_ending};
 
-use super::formats::reading::{Body, Reading};
+use super::formats::reading::{Body, ReadOptions};
 use super::formats::rows::{Footers, Rows};
 use super::partition::is_partition;
 use super::{Error, Fingerprint, MARKER, Part, PartFolder, Place, Result};
@@ -191,7 +191,7 @@ impl Source {
     }
 
     /// The rows of a part that was found at `place`.
-    pub async fn rows(&self, place: &Place, part: &Part, body: Option<Body>, reading: Reading) -> Result<Rows> {
+    pub async fn rows(&self, place: &Place, part: &Part, body: Option<Body>, reading: ReadOptions) -> Result<Rows> {
         let folder = self.folder_of(place);
         let body = body.unwrap_or_else(|| Body::Stored(folder.pin(part)));
         #[cfg(feature = "delta")]

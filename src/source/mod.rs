@@ -21,7 +21,7 @@ pub use self::discover::survey::{NotReady, Signal, SourceProblem, Survey};
 pub use self::formats::corruption::Corruption;
 pub use self::formats::format::{Format, may_name_a_file};
 pub use self::formats::lines::Lines;
-pub use self::formats::reading::{Body, Dialect, Reading, Record, Unreadable};
+pub use self::formats::reading::{Body, Dialect, ReadOptions, Record, Unreadable};
 pub use self::handle::{EventMeaning, Source};
 pub use self::part::{Fingerprint, Part, PartFolder, Place};
 use crate::storage;

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::path::PathBuf;
 
+use serde::{Deserialize, Serialize};
+
 use super::{Account, Capabilities};
 
 /// A local folder keeps here what blob storage has built in, such as metadata.
@@ -21,6 +23,21 @@ pub struct BlobFolder {
     pub container: String,
     /// Empty, or ends with a slash. Only a [scratch](Location::scratch) one does not.
     pub prefix: String,
+}
+
+/// Where the destination is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Address {
+    pub absolute: String,
+    /// The path from the work area, if both are local. It stays the same when they move together.
+    pub from_work: Option<String>,
+}
+
+impl Address {
+    pub fn is(&self, other: &Self) -> bool {
+        self.absolute == other.absolute || (self.from_work.is_some() && self.from_work == other.from_work)
+    }
 }
 
 impl BlobFolder {

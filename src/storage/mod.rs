@@ -36,14 +36,15 @@ pub(crate) use backend::{
 pub(crate) use capabilities::{Capabilities, FenceKind};
 pub(crate) use error::{Fault, Result, optional};
 pub(crate) use extras::{Copying, Exposure, FileSystem, PublicAccess};
-#[cfg(feature = "cli")]
-pub(crate) use folder::temporary_folder;
 pub(crate) use handle::Listing;
-pub(crate) use location::{BlobFolder, Location, STATE_FOLDER, split_path};
-#[cfg(test)]
-pub(crate) use memory::Memory;
+pub(crate) use location::{Address, BlobFolder, Location, STATE_FOLDER, split_path};
 pub(crate) use names::{NameRules, UnfitName};
 pub(crate) use transfer::{Pinned, Upload};
+
+#[cfg(feature = "cli")]
+pub(crate) use folder::temporary_folder;
+#[cfg(test)]
+pub(crate) use memory::Memory;
 #[cfg(feature = "cli")]
 pub(crate) use {
     paced::{Admission, Fence, PacedStorage},

@@ -5,7 +5,7 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::WorkArea;
-use crate::runtime::{Error, Result};
+use super::error::{Error, Result};
 use crate::storage::{Blob, Condition, CopyState, Kind, Metadata, Pinned, PutOptions, Upload, optional};
 
 /// On each copy of ours, with the id of its generation.

@@ -4,16 +4,12 @@
 //! hierarchical namespace would keep them when they are empty.
 
 use bytes::Bytes;
-use futures::future::try_join_all;
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::error::{Error, Result};
 use super::{WorkArea, envelope};
-use crate::mapping::Profile;
-use crate::release::Generation;
-use crate::runtime::{Error, Result};
-use crate::snapshot::{BuiltSegment, Bundle, Bundled, Catalog, Entries, File, Layout, Segment};
 use crate::source::Body;
 use crate::storage::{Condition, PutOptions, Storage, optional};
 
@@ -29,46 +25,56 @@ fn name_for(epoch: u64, content: &[u8], kind: &str) -> String {
     format!("{}{:016x}.{kind}", prefix(epoch), xxh3_64(content))
 }
 
-impl WorkArea {
-    /// Returns its name.
-    pub async fn save(&self, epoch: u64, kind: &str, content: &impl Serialize) -> Result<String> {
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct File {
+    pub name: String,
+    pub size: u64,
+    /// The name is that of a part in the source. Only a scratch work area leaves rows there.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_in_source: bool,
+}
+
+/// A document whose name is known before it is saved, so that another can name it and be saved at the same time.
+pub struct NewDocument {
+    pub name: String,
+    bytes: Bytes,
+}
+
+impl NewDocument {
+    pub fn new(epoch: u64, kind: &str, content: &impl Serialize) -> Self {
         let json = envelope::to_json(content);
         let name = name_for(epoch, json.as_bytes(), &format!("{kind}.json"));
-        self.store(&name, envelope::encode(&name, &json).into(), PutOptions::document(Condition::Absent)).await?;
-        Ok(name)
+        Self { bytes: envelope::encode(&name, &json).into(), name }
+    }
+}
+
+impl WorkArea {
+    /// Returns the document's name.
+    pub async fn save(&self, epoch: u64, kind: &str, content: &impl Serialize) -> Result<String> {
+        let document = NewDocument::new(epoch, kind, content);
+        self.save_document(&document).await.map(|()| document.name)
     }
 
-    /// Its reader must check what it reads.
+    pub async fn save_document(&self, NewDocument { name, bytes }: &NewDocument) -> Result<()> {
+        self.store(name, bytes.clone(), PutOptions::document(Condition::Absent)).await
+    }
+
+    /// Saves binary data with its checksum. Returns the file's name.
+    pub async fn save_sealed(&self, epoch: u64, kind: &str, content: &[u8]) -> Result<String> {
+        let name = name_for(epoch, content, kind);
+        self.store(&name, envelope::seal(&name, content).into(), PutOptions::default()).await.map(|()| name)
+    }
+
+    pub async fn load_sealed(&self, name: &str) -> Result<Bytes> {
+        self.fetch(name, |bytes| envelope::unseal(name, bytes)).await
+    }
+
+    /// Saves bytes with no checksum, so their reader must check them.
     pub async fn save_bytes(&self, epoch: u64, kind: &str, bytes: Vec<u8>) -> Result<File> {
         let file = File { name: name_for(epoch, &bytes, kind), size: bytes.len() as u64, is_in_source: false };
         self.store(&file.name, bytes.into(), PutOptions::default()).await?;
         Ok(file)
-    }
-
-    /// `in_place` is the file that the rows lie in, if the checker has left them there.
-    pub async fn save_segment(&self, epoch: u64, checked: BuiltSegment, in_place: Option<&File>) -> Result<Segment> {
-        let BuiltSegment { tally, outputs, sightings, profile } = checked;
-        let outputs = try_join_all(outputs.into_iter().map(|it| self.save_bundle(epoch, it, in_place)));
-        let (outputs, mut profile) =
-            futures::try_join!(outputs, try_join_all(profile.iter().map(|it| self.save(epoch, "profile", it))))?;
-        Ok(Segment { outputs, tally, sightings, profile: profile.pop() })
-    }
-
-    pub async fn save_bundle(&self, epoch: u64, bundled: Bundled, in_place: Option<&File>) -> Result<Bundle> {
-        let Bundled { bodies, entries, count, bytes } = bundled;
-        if count == 0 {
-            return Ok(Bundle::default());
-        }
-        let name = name_for(epoch, &entries, "entries");
-        let save_bodies = async {
-            match in_place.filter(|_| bodies.is_empty()) {
-                Some(file) => Ok(file.clone()),
-                None => self.save_bytes(epoch, "jsonl", bodies).await,
-            }
-        };
-        let save_entries = self.store(&name, envelope::seal(&name, &entries).into(), PutOptions::default());
-        let (bodies, ()) = futures::try_join!(save_bodies, save_entries)?;
-        Ok(Bundle { bodies, entries: name, count, bytes })
     }
 
     /// A file that is there already keeps its version, so that nobody's reading of it is cut off.
@@ -111,26 +117,6 @@ impl WorkArea {
     /// Reads a document that never changes.
     pub async fn load<T: DeserializeOwned>(&self, name: &str) -> Result<T> {
         self.fetch(name, |bytes| envelope::decode(name, bytes)).await
-    }
-
-    pub async fn layout(&self, generation: &Generation) -> Result<Layout> {
-        self.load(&generation.layout).await
-    }
-
-    pub async fn catalog(&self, generation: &Generation) -> Result<Catalog> {
-        self.load(generation.catalog.as_ref().ok_or(Error::NoIndex)?).await
-    }
-
-    pub async fn profile(&self, generation: &Generation) -> Result<Option<Profile>> {
-        let Some(name) = &generation.profile else { return Ok(None) };
-        self.load(name).await.map(Some)
-    }
-
-    pub async fn entries(&self, bundle: &Bundle) -> Result<Entries> {
-        match bundle.count {
-            0 => Ok(Entries::default()),
-            _ => self.fetch(&bundle.entries, |bytes| envelope::unseal(&bundle.entries, bytes).map(Entries)).await,
-        }
     }
 
     /// The file as it is now. Its size is right, and the caller must check its content.

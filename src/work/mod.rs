@@ -1,18 +1,28 @@
-//! The work area's `_state/` folder, which alone decides what is done. `docs/formats.md` describes each blob.
+//! The work area's `_state/` folder, through which workers share everything. `docs/formats.md` describes each file.
+//!
+//! [`WorkArea`] reads and writes documents in an `envelope`, and `data` files that never change. A worker does a [`Task`]
+//! under a [`Claim`], and leaves one of the `results`. Nothing here knows what the files mean.
 
 mod cache;
-pub mod claim;
+mod claim;
 pub mod claim_record;
 pub mod copy;
 pub mod data;
 pub mod envelope;
+mod error;
 pub mod results;
 pub mod stored_list;
+mod task;
 
-pub use self::claim::{Claim, Ending};
-pub use self::claim_record::{Checkpoint, ClaimRecord, Converted, MARGIN, StoredClaim};
-pub use self::copy::STAGED_FROM;
+pub use self::claim::Claim;
+#[cfg(test)]
+pub use self::claim_record::ClaimRecord;
+pub use self::claim_record::{MARGIN, StoredClaim};
+pub use self::data::{File, NewDocument};
 pub use self::envelope::FORMAT;
+pub use self::error::{Error, Result, unless_damaged};
+pub use self::stored_list::StoredList;
+pub use self::task::{Step, Task};
 
 use std::num::NonZeroU32;
 use std::sync::Arc;
@@ -25,10 +35,9 @@ use tempfile::TempDir;
 
 use self::cache::Cache;
 use crate::cursor::{DurableCursor, Timestamp};
-use crate::deploy::Destination;
-use crate::runtime::{Error, Result, StoredState};
 use crate::storage::{
-    Blob, Condition, ETag, Kind, Listing, PacedStorage, PutOptions, Query, Storage, Version, optional, temporary_folder,
+    self, Blob, Condition, ETag, Kind, Listing, PacedStorage, PutOptions, Query, Storage, Version, optional,
+    temporary_folder,
 };
 
 pub const FOLDER: &str = "_state/";
@@ -45,17 +54,20 @@ pub struct WorkArea {
     /// Paces large writes to a slow link.
     uploads: Arc<PacedStorage>,
     cache: Arc<Mutex<Cache>>,
-    /// As this process last read or wrote it. A change starts from that, and reads the state only if it has moved on.
-    pub last_state: Arc<Mutex<Option<StoredState>>>,
     scratch: Option<Arc<Scratch>>,
 }
 
-/// A temporary folder that takes a preview's writes. It is deleted with the last clone.
+/// A temporary folder that takes the writes of a command that only looks. It is deleted with the last clone.
 struct Scratch {
     /// Where the files are that the folder lacks.
     work: WorkArea,
     source: Storage,
     _folder: TempDir,
+}
+
+/// Whatever belongs to an epoch has that number at the start of its name within a folder of `_state/`.
+pub fn epoch_of(name: &str) -> Option<u64> {
+    name.strip_prefix(FOLDER)?.split_once('/')?.1.split_once(['-', '/'])?.0.parse().ok()
 }
 
 /// The cursor of the job that works in `work`.
@@ -67,10 +79,10 @@ impl WorkArea {
     pub fn new(storage: Storage) -> Self {
         let uploads =
             PacedStorage::new(storage.clone(), Some(UPLOADS_AT_ONCE), NonZeroU32::MIN.saturating_add(999_999));
-        Self { storage, uploads: uploads.into(), cache: Arc::default(), last_state: Arc::default(), scratch: None }
+        Self { storage, uploads: uploads.into(), cache: Arc::default(), scratch: None }
     }
 
-    /// One that has the same data, and whose writes change nothing here. Its rows may lie in `source`.
+    /// A work area that has the same data, and whose writes change nothing here. Its rows may lie in `source`.
     pub fn scratch(&self, source: &Storage) -> Result<Self> {
         let folder = temporary_folder().map_err(Error::Scratch)?;
         let (storage, work, source) = (Storage::folder(folder.path()), self.clone(), source.clone());
@@ -81,9 +93,9 @@ impl WorkArea {
         self.scratch.is_some()
     }
 
-    /// Call before each pass. Someone may have replaced the whole work area since the last.
+    /// Empties the cache.
     pub fn forget(&self) {
-        (*self.cache.lock(), *self.last_state.lock()) = Default::default();
+        *self.cache.lock() = Cache::default();
     }
 
     pub fn storage(&self) -> &Storage {
@@ -99,13 +111,10 @@ impl WorkArea {
     }
 
     /// Data files never change. So one that does so while it is read, or goes, is damaged.
-    pub fn diagnose(&self, error: Error) -> Error {
-        let Error::Storage(cause) = &error else { return error };
+    pub fn damage_behind(&self, cause: &storage::Error) -> Option<Error> {
         let has_changed = matches!(cause.kind(), Kind::ConditionFailed | Kind::NotFound);
-        if has_changed && cause.address().starts_with(&self.storage.address(FOLDER)) {
-            return Error::Damaged { address: cause.address().to_owned() };
-        }
-        error
+        let is_ours = cause.address().starts_with(&self.storage.address(FOLDER));
+        (has_changed && is_ours).then(|| Error::Damaged { address: cause.address().to_owned() })
     }
 
     /// Reads a document that must be there, and that may have changed.

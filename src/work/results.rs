@@ -6,9 +6,9 @@ use futures::{StreamExt, TryStreamExt, stream};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::error::Result;
+use super::task::{Step, Task};
 use super::{REQUESTS_AT_ONCE, WorkArea};
-use crate::release::State;
-use crate::runtime::{Result, Step, Task, schedule};
 use crate::storage::Condition;
 
 fn prefix(epoch: u64) -> String {
@@ -41,14 +41,4 @@ pub async fn done(work: &WorkArea, epoch: u64) -> Result<BTreeSet<Task>> {
     let prefix = prefix(epoch);
     let step = |name: &str| Step::parse(name.strip_prefix(&prefix)?.strip_suffix(".json")?);
     Ok(work.list_all(&prefix).await?.iter().filter_map(|blob| Some(Task { epoch, step: step(&blob.name)? })).collect())
-}
-
-/// What can be done now. This is the one schedule that every driver follows.
-pub async fn next_tasks(work: &WorkArea, state: &State) -> Result<Vec<Task>> {
-    let shared = Task::leading(state).filter(|task| task.phase(state).is_some_and(|phase| phase.is_shared()));
-    let mut all_done = BTreeSet::new();
-    for task in Vec::from_iter(shared) {
-        all_done.extend(done(work, task.epoch).await?);
-    }
-    Ok(schedule::next_tasks(state, &all_done))
 }

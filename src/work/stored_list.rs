@@ -4,15 +4,21 @@ use std::pin::pin;
 
 use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use super::WorkArea;
-use crate::deploy::StoredList;
-use crate::runtime::Result;
+use super::error::Result;
 
 const CHUNK_ITEMS: usize = 5_000;
 const READ_AHEAD: usize = 4;
+
+/// A long list, stored in the work area a chunk at a time.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct StoredList {
+    pub blobs: Vec<String>,
+    pub length: u64,
+}
 
 /// A damaged chunk gives one error, and the items of the others follow.
 pub fn read<'a, T: DeserializeOwned + Send + 'a>(work: &'a WorkArea, list: &StoredList) -> BoxStream<'a, Result<T>> {

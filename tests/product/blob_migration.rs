@@ -76,14 +76,12 @@ async fn half_published_data_is_finished_without_the_source() {
 }
 
 #[tokio::test]
-async fn the_message_left_in_the_queue_leads_to_a_finished_job() {
+async fn the_message_left_in_the_queue_is_dropped_and_the_timer_finishes_its_work() {
     for fixture in ["1-half-published", "2-half-published"] {
         let old = OldSite::restore(fixture).await;
-        // A queue may deliver a message twice.
-        for _ in 0..2 {
-            old.site.drain_queue(&old.messages[0]).await;
-            assert_eq!(old.reports().await.replace('*', ""), "a2 b2 c2 d1 e2", "{fixture}");
-        }
+        assert_eq!(old.site.drain_queue(&old.messages[0]).await, 0, "{fixture}");
+        old.site.fire_timer().await;
+        assert_eq!(old.reports().await.replace('*', ""), "a2 b2 c2 d1 e2", "{fixture}");
         assert_eq!(old.site.run("upToDate").await["generation"], 2, "{fixture}");
         old.site.exits(0, "verify").await;
     }

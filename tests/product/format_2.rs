@@ -1,7 +1,7 @@
 //! Work areas of format 2, as its last release left them. Never edit a fixture.
 //!
-//! Each file in `format-2/` holds a whole site: `in`, `work` and `out`, with the time of each file. The only setting was
-//! `NameTemplate={id}.json`. All began by publishing `a` to `d` of day 1, and went on with the data of day 2:
+//! Each file in `format-2/` holds a whole site, whose only setting was `NameTemplate={id}.json`.
+//! All began by publishing `a` to `d` of day 1, and went on with the data of day 2:
 //!
 //! | Fixture | Day 2 | Then |
 //! | --- | --- | --- |
@@ -12,59 +12,14 @@
 //! | `rolled-back` | `a` to `e` | A run, and `rollback` |
 //! | `bad` | A line that is no JSON | A run |
 //! | `staged` | `a` to `c`, and a null key | A run with a file in the place of the generation's `index` folder |
-//!
-//! `DESTINATION` and `WORK` stand for the addresses of those folders.
 
-use std::collections::BTreeMap;
 use std::fs;
-use std::time::{Duration, SystemTime};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::Deserialize;
-use serde_json::json;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
-
-use crate::program::{Site, in_repository, lines_of_day};
-
-#[derive(Deserialize)]
-struct File {
-    /// In nanoseconds.
-    modified: u64,
-    #[serde(flatten)]
-    content: Content,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "lowercase")]
-enum Content {
-    Text(String),
-    Base64(String),
-}
+use crate::old_folders;
+use crate::program::{Site, lines_of_day};
 
 pub fn site(fixture: &str) -> Site {
-    let site = Site::standard();
-    let bundle = fs::read(in_repository(&format!("tests/product/format-2/{fixture}.json"))).unwrap();
-    for (name, file) in serde_json::from_slice::<BTreeMap<String, File>>(&bundle).unwrap() {
-        match file.content {
-            Content::Text(text) => site.write(&name, with_addresses(&site, &name, text)),
-            Content::Base64(text) => site.write(&name, BASE64_STANDARD.decode(text).unwrap()),
-        }
-        site.set_modified(&name, SystemTime::UNIX_EPOCH + Duration::from_nanos(file.modified));
-    }
-    site
-}
-
-/// A document that has any needs a new checksum.
-fn with_addresses(site: &Site, name: &str, document: String) -> String {
-    let address = |folder| json!(site.path("").canonicalize().unwrap().join(folder).join("")).to_string();
-    let fill = |text: String, (word, folder)| text.replace(word, address(folder).trim_matches('"'));
-    let filled = [("WORK", "work"), ("DESTINATION", "out")].into_iter().fold(document.clone(), fill);
-    if filled == document {
-        return document;
-    }
-    let content = filled.split_once(r#""content":"#).unwrap().1.strip_suffix('}').unwrap();
-    let checksum = xxh3_64_with_seed(content.as_bytes(), xxh3_64(name.strip_prefix("work/").unwrap().as_bytes()));
-    format!(r#"{{"format":2,"checksum":"{checksum:016x}","content":{content}}}"#)
+    old_folders::restore(Site::standard(), &format!("format-2/{fixture}"))
 }
 
 fn compact(site: &Site) {
@@ -190,13 +145,11 @@ async fn bad_data_stays_failed_until_there_is_new_data() {
 }
 
 #[tokio::test]
-async fn an_old_message_is_a_hint_to_look() {
-    for task in ["publish-0", "a-step-that-has-gone"] {
-        let site = site("half-published");
-        site.drain_queue(&json!({ "format": 2, "epoch": 4, "task": task }).to_string()).await;
-        assert_eq!(site.ids().join(""), "abcde");
-        site.run("upToDate").await;
-    }
+async fn the_first_timer_finishes_half_published_data() {
+    let site = site("half-published");
+    site.fire_timer().await;
+    assert_eq!(site.ids().join(""), "abcde");
+    site.run("upToDate").await;
 }
 
 #[tokio::test]

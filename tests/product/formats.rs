@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde_json::json;
 
-use crate::program::{Site, client, in_repository};
+use crate::program::{Site, in_repository};
 
 fn copy(from: &Path, site: &Site, to: &str) {
     for entry in fs::read_dir(from).unwrap().map(Result::unwrap) {
@@ -51,15 +51,6 @@ async fn a_format_1_work_area_is_finished_from_its_copies() {
         [0, 0, 0]
     );
     assert_eq!(site.call("status --json").await.json()["history"].as_array().unwrap().len(), 2);
-}
-
-#[tokio::test]
-async fn a_format_1_message_is_worked_on() {
-    let site = format_1();
-    let (_handler, url) = site.serve().await;
-    let invocation = json!({ "Data": { "message": json!(r#"{"format":1,"epoch":2,"part":0}"#).to_string() } });
-    client().post(format!("{url}/FanOutReport")).body(invocation.to_string()).send().await.unwrap();
-    assert_eq!(site.published(), ["a", "b", "c", "d", "e"]);
 }
 
 #[tokio::test]

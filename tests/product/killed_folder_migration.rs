@@ -74,7 +74,7 @@ async fn survives_every_kill(restore: impl Fn() -> Site, state: &str) {
 
 #[tokio::test]
 #[ignore = "needs strace; run it with `cargo test -- --include-ignored`"]
-async fn format_1() {
+async fn a_killed_migration_of_format_1_ends_as_an_undisturbed_one() {
     for (fixture, state) in
         [("published", "upToDate"), ("half-published", "published"), ("bad", "failed"), ("adopted", "upToDate")]
     {
@@ -90,7 +90,7 @@ async fn format_1() {
 
 #[tokio::test]
 #[ignore = "needs strace; run it with `cargo test -- --include-ignored`"]
-async fn format_2() {
+async fn a_killed_migration_of_format_2_ends_as_an_undisturbed_one() {
     for (fixture, state) in [
         ("published", "upToDate"),
         ("half-published", "published"),

@@ -104,46 +104,51 @@ async fn survives_every_kill(fixture: &str, state: &str) {
 }
 
 #[tokio::test]
-async fn format_1_published() {
+async fn a_published_site_of_format_1_survives_every_kill() {
     survives_every_kill("1-published", "upToDate").await;
 }
 
 #[tokio::test]
-async fn format_1_half_published() {
+async fn a_half_published_site_of_format_1_survives_every_kill() {
     survives_every_kill("1-half-published", "published").await;
 }
 
 #[tokio::test]
-async fn format_1_bad() {
+async fn a_bad_site_of_format_1_survives_every_kill() {
     survives_every_kill("1-bad", "failed").await;
 }
 
 #[tokio::test]
-async fn format_2_published() {
+async fn a_published_site_of_format_2_survives_every_kill() {
     survives_every_kill("2-published", "upToDate").await;
 }
 
 #[tokio::test]
-async fn format_2_half_published() {
+async fn a_half_published_site_of_format_2_survives_every_kill() {
     survives_every_kill("2-half-published", "published").await;
 }
 
 #[tokio::test]
-async fn format_2_bad() {
+async fn a_bad_site_of_format_2_survives_every_kill() {
     survives_every_kill("2-bad", "failed").await;
 }
 
 #[tokio::test]
-async fn format_2_held() {
+async fn a_held_site_of_format_2_survives_every_kill() {
     survives_every_kill("2-held", "blocked").await;
 }
 
 #[tokio::test]
-async fn format_2_paused() {
+async fn a_paused_site_of_format_2_survives_every_kill() {
     survives_every_kill("2-paused", "paused").await;
 }
 
 #[tokio::test]
-async fn format_2_rolled_back() {
+async fn a_rolled_back_site_of_format_2_survives_every_kill() {
     survives_every_kill("2-rolled-back", "waiting").await;
+}
+
+#[tokio::test]
+async fn a_half_published_site_of_format_3_survives_every_kill() {
+    survives_every_kill("3-half-published", "published").await;
 }

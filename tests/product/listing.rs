@@ -19,12 +19,12 @@ async fn one_listing_serves_the_guards_and_the_plan() {
             return stored();
         }
         let state: Value = serde_json::from_slice(&std::fs::read(&state_file).unwrap()).unwrap();
-        seen.lock().push(state["content"]["candidate"]["phase"].clone());
+        seen.lock().push(state["content"]["release"]["candidate"]["stage"].clone());
         Some("<EnumerationResults><Blobs/></EnumerationResults>".into_response())
     })
     .await;
     site.set("Destination", format!("{}/account/container?sig=s", destination.url)).publish(&lines(0..5)).await;
-    assert_eq!(*phases.lock(), ["passed"]);
+    assert_eq!(*phases.lock(), ["built"]);
 }
 
 #[tokio::test]

@@ -9,6 +9,7 @@ mod destination;
 #[expect(dead_code, reason = "shared with the unit tests")]
 mod mock;
 mod old_blobs;
+mod old_folders;
 mod program;
 #[path = "../support/relay.rs"]
 mod relay;
@@ -37,6 +38,7 @@ mod explain;
 mod field_guard;
 mod folders;
 mod format_2;
+mod format_3;
 mod formats;
 mod generations;
 mod guards;

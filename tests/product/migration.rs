@@ -101,21 +101,22 @@ async fn bad_data_stays_failed_until_there_is_new_data() {
 }
 
 #[tokio::test]
-async fn an_old_message_leads_to_a_finished_job() {
-    for message in [r#"{"format":1,"epoch":1}"#, r#"{"format":1,"epoch":1,"part":1}"#] {
-        let site = site("half-published");
-        site.drain_queue(message).await;
-        assert_eq!(site.published(), ALL, "{message}");
-        assert_eq!(site.call("cursor get").await.out, FIRST_DAY, "{message}");
-        site.run("upToDate").await;
-    }
+async fn an_old_message_is_dropped_and_the_timer_finishes_its_work() {
+    let site = site("half-published");
+    let before = site.files("work");
+    assert_eq!(site.drain_queue(r#"{"format":1,"epoch":1,"part":1}"#).await, 0);
+    assert!(site.files("work") == before);
+    site.fire_timer().await;
+    assert_eq!(site.published(), ALL);
+    assert_eq!(site.call("cursor get").await.out, FIRST_DAY);
+    site.run("upToDate").await;
 }
 
 #[tokio::test]
-async fn an_old_message_also_leads_to_the_data_that_came_since() {
+async fn the_first_timer_also_leads_to_the_data_that_came_since() {
     let site = site("half-published");
     site.deliver(&[&long_lines(0..150)]);
-    assert!(site.drain_queue(r#"{"format":1,"epoch":1,"part":1}"#).await > 0);
+    assert!(site.fire_timer().await > 0);
     assert_eq!((site.published().len(), site.kept()), (ALL.len() + 150, vec![1, 2]));
     site.run("upToDate").await;
 }

@@ -16,6 +16,8 @@
 //! | `paused` | 2 | `a` to `d` | `pause --reason maintenance`, and no run |
 //! | `rolled-back` | 2 | `a` to `e` | A run, and `rollback` |
 //!
+//! `format_3.rs` says how those of format 3 were made.
+//!
 //! `CONTAINER` stands for the container's address. A work area knows blobs by their ETags and times, and Azurite gives
 //! new ones. So a relay shows the recorded ones until a blob is written again.
 
@@ -30,9 +32,10 @@ use reqwest::header::HeaderMap;
 use reqwest::{Method, RequestBuilder};
 use serde::Deserialize;
 use serde_json::Value;
-use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::azurite::{AZURITE, fresh_container};
+use crate::format_3::ENDPOINTS;
+use crate::old_folders::with_addresses;
 use crate::program::{Site, in_repository};
 use crate::relay::{self, Answer, Passing};
 
@@ -112,6 +115,7 @@ impl OldSite {
 
         let address = |folder| format!("{url}/{folder}?{}", AZURITE.sas("rwdlc"));
         let site = Site::standard().set("CacheControl", "max-age=60").set("Source", address("in"));
+        let site = if fixture.starts_with('3') { site.unset("NameTemplate").set("Endpoints", ENDPOINTS) } else { site };
         let site = site.set("Work", address("work")).set("Destination", address("out"));
         Self { site, messages, url, container, versions }
     }
@@ -128,7 +132,9 @@ impl OldSite {
             let is_restored = self.versions.get().unwrap().0.iter().any(|(real, _)| real.etag == etag);
             format!("{id}{}{}", report["day"], if is_restored { "" } else { "*" })
         };
-        join_all(self.etags("out/").await.into_iter().map(read)).await.join(" ")
+        join_all(self.etags("out/").await.into_iter().filter(|(name, _)| !name.starts_with("out/lists/")).map(read))
+            .await
+            .join(" ")
     }
 
     /// Of the blobs whose names start with `prefix`.
@@ -188,7 +194,7 @@ impl Blob {
     /// Returns Azurite's version, and the recorded one.
     async fn put(self, container: &Container, name: String, url: &str) -> (Version, Version) {
         let body = match self.content {
-            Content::Text(text) => with_address(&name, text, url).into_bytes(),
+            Content::Text(text) => with_addresses(&name, text, &[("CONTAINER", url)]).into_bytes(),
             Content::Base64(text) => BASE64_STANDARD.decode(text).unwrap(),
         };
         let headers = HeaderMap::try_from(&self.headers).unwrap();
@@ -196,17 +202,6 @@ impl Blob {
         let header = |name| reply.headers()[name].to_str().unwrap().replace('"', "");
         (Version { etag: header("etag"), modified: header("last-modified") }, self.version)
     }
-}
-
-/// A document of format 2 that has the address needs a new checksum.
-fn with_address(name: &str, document: String, url: &str) -> String {
-    let filled = document.replace("CONTAINER", url);
-    if filled == document || !filled.starts_with(r#"{"format":2,"#) {
-        return filled;
-    }
-    let content = filled.split_once(r#""content":"#).unwrap().1.strip_suffix('}').unwrap();
-    let checksum = xxh3_64_with_seed(content.as_bytes(), xxh3_64(name.strip_prefix("work/").unwrap().as_bytes()));
-    format!(r#"{{"format":2,"checksum":"{checksum:016x}","content":{content}}}"#)
 }
 
 impl Request {

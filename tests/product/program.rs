@@ -130,8 +130,10 @@ impl Site {
     /// The numbers of the generations that are kept, oldest first.
     pub fn kept(&self) -> Vec<u64> {
         let state: Value = serde_json::from_str(&self.read("work/_state/job.json")).unwrap();
-        let kept = state["content"]["past"].as_array().unwrap().iter().filter(|it| it["fate"].get("kept").is_some());
-        kept.map(|it| it["generation"]["number"].as_u64().unwrap()).collect()
+        let release = &state["content"]["release"];
+        let number_of =
+            |kept: &Value| release["generations"][kept["generation"].to_string()]["number"].as_u64().unwrap();
+        release["kept"].as_array().unwrap().iter().map(number_of).collect()
     }
 
     /// The names of the work area's data files of one kind.
@@ -147,7 +149,7 @@ impl Site {
         obstacles.iter().for_each(|name| fs::create_dir_all(self.path(name)).unwrap());
         self.fails_with("_WorkCopySucceeded").await;
         obstacles.iter().for_each(|name| fs::remove_dir(self.path(name)).unwrap());
-        let results = self.files("work/_state/tasks").into_keys().filter(|name| name.contains("publish-"));
+        let results = self.files("work/_state/tasks").into_keys().filter(|name| name.contains("write-"));
         results.for_each(|name| fs::remove_file(self.path(&name)).unwrap());
     }
 
@@ -218,6 +220,11 @@ impl Site {
     /// Delivers `message` and all that follow from it, as the host would. Returns how many followed.
     pub async fn drain_queue(&self, message: &str) -> usize {
         self.invoke("FanOutReport", carrying(message)).await
+    }
+
+    /// Invokes the timer's function, and delivers all messages that follow. Returns their number.
+    pub async fn fire_timer(&self) -> usize {
+        self.invoke("AdvanceCursor", json!({ "timer": {} })).await
     }
 
     /// Invokes `function`, and then delivers all messages that follow. Returns their number.

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::program::{Site, lines, lines_of_day};
+use crate::program::{Ended, Site, lines, lines_of_day};
 
 /// Generation 1 has `a` and `b`. Generation 2 keeps `a`, changes `b` and adds `c`.
 async fn two_days() -> Site {
@@ -198,4 +198,37 @@ async fn repeating_it_takes_back_an_approval_of_what_it_undid() {
     site.exits(0, "approve").await;
     roll_back(&site).await;
     site.says("waiting", &["generation 2"]).await;
+}
+
+#[tokio::test]
+async fn an_approval_of_undone_data_takes_effect_while_newer_data_is_held_or_bad() {
+    for (newer, state) in [(lines_of_day(3, ["a"]), "blocked"), ("broken\n".into(), "failed")] {
+        let site = Site::standard();
+        for day in 1..=2 {
+            site.publish(&lines_of_day(day, ["a", "b", "c"])).await;
+        }
+        site.exits(0, "rollback").await;
+        site.deliver(&[&newer]);
+        site.run(state).await;
+        site.exits(0, "approve 2").await;
+        assert_eq!(site.run(state).await["written"], 3);
+        assert_eq!(site.read("out/a.json"), lines_of_day(2, ["a"]).trim());
+    }
+}
+
+#[tokio::test]
+async fn a_hold_is_shown_while_damage_stops_a_rollback() {
+    let site = Site::standard();
+    site.publish(&lines_of_day(1, ["a", "b"])).await;
+    let first_rows = site.data_files(".jsonl");
+    site.publish(&lines_of_day(2, ["a", "b"])).await;
+    first_rows.iter().for_each(|name| std::fs::remove_file(site.path(name)).unwrap());
+    site.exits(1, "rollback").await;
+    site.deliver(&[&lines_of_day(3, ["a", "b"]).replace('}', r#","surprise":1}"#)]);
+    for command in ["run", "run --force", "status --check"] {
+        let Ended { out, log, .. } = site.exits(1, command).await;
+        assert!([out, log].concat().contains("surprise is a new member"), "{command}");
+    }
+    site.exits(0, "approve").await;
+    site.run("published").await;
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use tokio::process::{Child, Command};
 
-use crate::program::{Ended, Site, lines, until};
+use crate::program::{Ended, Site, lines, lines_of_day, until};
 
 async fn stop(child: Child, signal: &str) -> Ended {
     assert!(Command::new("kill").args([signal, &child.id().unwrap().to_string()]).status().await.unwrap().success());
@@ -41,4 +41,35 @@ async fn a_service_outlives_a_failure_and_rereads_its_settings() {
     site.write("settings.json", r#"{"Configuration":{"KeyField":"sku"}}"#);
     until(|| site.published() == ["a"]).await;
     assert_eq!(stop(service, "-TERM").await.code, Some(0));
+}
+
+/// Stops a command as soon as it has changed the state.
+async fn interrupt(site: &Site, arguments: &str) {
+    let before = site.read("work/_state/job.json");
+    let command = site.command(arguments).spawn().unwrap();
+    until(|| site.read("work/_state/job.json") != before).await;
+    assert_eq!(stop(command, "-INT").await.code, Some(1));
+}
+
+#[tokio::test]
+async fn a_member_that_was_in_fields_for_one_cancelled_run_is_never_published() {
+    let site = Site::standard().set("Fields", "PackageId");
+    site.publish(&lines(0..5_000).replace('}', r#","email":"SECRET"}"#)).await;
+    let before = site.files("out");
+    interrupt(&site, "run --fields PackageId,email --set MaxWritesPerSecond=1").await;
+    site.exits(0, "run").await;
+    assert!(site.served().values().all(|report| !report.contains("SECRET")));
+    assert!(site.files("out").iter().filter(|(name, file)| before[*name] != **file).count() <= 1);
+    site.run("upToDate").await;
+}
+
+#[tokio::test]
+async fn a_run_that_finishes_a_rollback_says_that_it_has_published() {
+    let site = Site::standard();
+    for day in 1..=2 {
+        site.publish(&lines_of_day(day, 0..50)).await;
+    }
+    interrupt(&site, "rollback --set MaxWritesPerSecond=1").await;
+    site.says("published", &["generation 1 is restored"]).await;
+    site.says("waiting", &["`approve 2`"]).await;
 }

@@ -127,7 +127,7 @@ fn has_saved_converted_rows(site: &Site) -> bool {
     let claims = fs::read_dir(site.path("work/_state/claims")).into_iter().flatten().flatten();
     claims
         .filter_map(|claim| serde_json::from_slice::<Value>(&fs::read(claim.path()).ok()?).ok())
-        .any(|claim| claim["content"]["progress"]["converted"]["0"]["rows"].as_u64() > Some(0))
+        .any(|claim| claim["content"]["checkpoint"]["convert"]["converted"]["0"]["rows"].as_u64() > Some(0))
 }
 
 /// The blob's text changes at the kill while its ETag stays, so each report shows which run converted its row.

@@ -5,42 +5,34 @@ use std::collections::BTreeSet;
 use super::top_level::{COPIED_FLAG, FINISHED_FLAG, counts_of, visible_files};
 use crate::json::ORIGINAL_KEY;
 use crate::mapping::{Endpoint, KeyCase, NameTemplate, Rules, Selection};
-use crate::release::{Adoption, Candidate, PruneDoubt, State, Waiver};
-use crate::runtime::Result;
+use crate::release::Adoption;
 use crate::snapshot::Layout;
 use crate::source::Part;
 use crate::storage::{CopyState, Listing, Time};
-use crate::work::WorkArea;
+use crate::work::{Result, WorkArea};
 
-/// Has a new candidate leave out what the original has published of the same data.
+/// Has the layout leave out what NuGet's job has published of the same data. Returns how far that job had come.
 pub async fn carry_on(
     work: &WorkArea,
-    state: &State,
-    candidate: &mut Candidate,
+    rules: &Rules,
     layout: &mut Layout,
     marker_time: Time,
-) -> Result<()> {
-    let Candidate { generation, options, waiver, .. } = candidate;
-    let is_new_marker = generation.marker.as_ref().is_some_and(|marker| !state.knows_marker(marker));
-    if !is_new_marker || options.forced || state.live.is_some() || !give_its_reports(&generation.recipe.rules) {
-        return Ok(());
+) -> Result<Option<Adoption>> {
+    if !give_its_reports(rules) {
+        return Ok(None);
     }
     let Some((how_far, published)) = find(&work.list_level("").await?, &layout.parts, marker_time) else {
-        return Ok(());
+        return Ok(None);
     };
-    (options.adoption, layout.inherited) = (Some(how_far), published);
-    if how_far == Adoption::Finished {
-        // What is public already cannot be held back any more.
-        (*waiver, generation.prune_doubt) = (Waiver::Approval, Some(PruneDoubt::PublishedByTheOriginal));
-    }
-    Ok(())
+    layout.inherited = published;
+    Ok(Some(how_far))
 }
 
 /// Whether reports have the names and bodies that the original gives them.
-fn give_its_reports(rules: &Rules) -> bool {
-    let has_its_key = rules.key_field == ORIGINAL_KEY && rules.key_case == KeyCase::Lower;
-    let has_its_names = has_its_key && rules.endpoints == [Endpoint::of(NameTemplate::original())];
-    has_its_names && rules.selection == Selection::default() && !rules.gzip && rules.types.members.is_empty()
+fn give_its_reports(Rules { reading, shaping }: &Rules) -> bool {
+    let has_its_key = shaping.key_field == ORIGINAL_KEY && shaping.key_case == KeyCase::Lower;
+    let has_its_names = has_its_key && shaping.endpoints == [Endpoint::of(NameTemplate::original())];
+    has_its_names && shaping.selection == Selection::default() && !shaping.gzip && reading.types.members.is_empty()
 }
 
 /// How far the original has come with `parts`, and which it has published, if they are what it staged here.

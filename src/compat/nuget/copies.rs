@@ -3,28 +3,46 @@
 //! The job never reads these copies. They are there so that the original can take over again.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
+use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt, stream};
+use serde::Deserialize;
 use tokio::time::{Instant, sleep};
 
 use super::top_level::{self, COPIED_FLAG, OwnNames, counts_of, visible_files};
-use crate::release::{Live, Warning};
-use crate::runtime::{Error, Result};
 use crate::snapshot::Catalog;
 use crate::source::Part;
 use crate::storage::{Blob, CopyState, PutOptions, Upload, optional};
-use crate::work::{Claim, REQUESTS_AT_ONCE, WorkArea, copy};
+use crate::work::{Error, REQUESTS_AT_ONCE, Result, WorkArea, copy};
 
 /// One round copies and the next finds all in order, unless something else is writing here.
 const ROUNDS: usize = 5;
 /// Larger blobs may have to be streamed. They are copied one at a time, so that the claim can save how far that is.
 const LARGE_COPY_BYTES: u64 = 4 << 20;
 
+/// Asks whether the deployment that the copies belong to is still the current one.
+pub type IsCurrent<'a> = &'a (dyn Fn() -> BoxFuture<'a, Result<bool>> + Sync);
+
+/// A file of someone else's has this part's name in the work area.
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum CopyWarning {
+    NotMirrored { part: String },
+}
+
+impl fmt::Display for CopyWarning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self::NotMirrored { part } = self;
+        write!(f, "the work area has a file called {part} that is not the job's, so that part has no copy there")
+    }
+}
+
 /// Comes before any other change, so that the flags never vouch for a generation that is half replaced.
-pub async fn lower_flags(work: &WorkArea, claim: &Claim<'_>) -> Result<()> {
+pub async fn lower_flags(work: &WorkArea, is_current: IsCurrent<'_>) -> Result<()> {
     let listing = work.list_level("").await?;
     // What we list and then confirm is no successor's, and we delete only those very versions.
-    if !claim.is_current().await? {
+    if !is_current().await? {
         return Ok(());
     }
     if top_level::flags(&listing).any(|flag| flag.size == 0) {
@@ -38,7 +56,10 @@ pub async fn lower_flags(work: &WorkArea, claim: &Claim<'_>) -> Result<()> {
 /// The copies of the live generation's parts.
 pub struct Copies<'a> {
     pub work: &'a WorkArea,
-    pub live: &'a Live,
+    /// The generation's id, which each of its copies carries.
+    pub label: u64,
+    /// Whether the copies that NuGet's job has made are those of this generation.
+    pub are_adopted: bool,
     pub parts: &'a [Part],
     pub catalog: &'a Catalog,
 }
@@ -50,16 +71,15 @@ impl Copies<'_> {
     }
 
     /// Replaces our earlier copies with this generation's, if it has any. `None` if the job has moved on.
-    pub async fn replace(&self, claim: &Claim<'_>) -> Result<Option<Vec<Warning>>> {
+    pub async fn replace(&self, is_current: IsCurrent<'_>, uploaded: &Upload) -> Result<Option<Vec<CopyWarning>>> {
         let (work, kept) = (self.work, self.kept());
         let (mut own, mut listing) = futures::try_join!(OwnNames::read(work), work.list_level(""))?;
         let (waiting_since, mut rounds) = (Instant::now(), 0..ROUNDS);
-        if self.live.options.adoption.is_some() {
-            // The original's copies are those of this generation, and stay.
+        if self.are_adopted {
             own.replace(work, self.parts.iter().map(|part| part.name.clone()).collect()).await?;
             return top_level::raise(work, COPIED_FLAG).await.map(|()| Some(Vec::new()));
         }
-        while claim.is_current().await? {
+        while is_current().await? {
             let (ours, foreign): (Vec<_>, Vec<_>) = visible_files(&listing).partition(|file| own.includes(file));
             let (current, outdated): (Vec<_>, Vec<_>) = ours.into_iter().partition(|file| self.is_current(file));
             let taken: BTreeSet<_> = foreign.iter().chain(&current).map(|file| file.name.as_str()).collect();
@@ -67,16 +87,16 @@ impl Copies<'_> {
             let missing = Vec::from_iter(missing.filter(|(part, _)| !taken.contains(&*part.name)));
 
             if !missing.is_empty() || !outdated.is_empty() {
-                rounds.next().ok_or(Error::WorkAreaKeepsChanging)?;
+                rounds.next().ok_or(Error::KeepsChanging)?;
                 own.add(work, Vec::from_iter(missing.iter().map(|(part, _)| part.name.clone()))).await?;
                 work.delete_all(outdated.into_iter().cloned().collect()).await?;
-                self.copy(&missing, &claim.checkpoint.upload).await?;
+                self.copy(&missing, uploaded).await?;
             } else if are_complete(work, &current, waiting_since).await? {
                 own.replace(work, current.iter().map(|file| file.name.clone()).collect()).await?;
                 top_level::raise(work, COPIED_FLAG).await?;
                 let in_the_way =
                     foreign.iter().filter(|file| self.position(file).is_some_and(|at| kept.contains_key(&at)));
-                return Ok(Some(in_the_way.map(|file| Warning::NotMirrored { part: file.name.clone() }).collect()));
+                return Ok(Some(in_the_way.map(|file| CopyWarning::NotMirrored { part: file.name.clone() }).collect()));
             } else {
                 sleep(copy::POLL).await;
             }
@@ -87,7 +107,7 @@ impl Copies<'_> {
 
     /// Puts each part's counts on its copy, which tells the original that the part is published.
     pub async fn label_published(&self) -> Result<()> {
-        let is_adopted = self.live.options.adoption.is_some();
+        let is_adopted = self.are_adopted;
         if self.kept().is_empty() && !is_adopted {
             return Ok(());
         }
@@ -95,7 +115,7 @@ impl Copies<'_> {
         for file in visible_files(&listing).filter(|file| counts_of(file).is_none()) {
             if let Some(part) = self.position(file).filter(|_| is_adopted || self.is_current(file)) {
                 let counts = top_level::as_metadata(tallies[part].counts);
-                let metadata = counts.into_iter().chain(copy::label(self.live.generation.id));
+                let metadata = counts.into_iter().chain(copy::label(self.label));
                 unlabelled.push((file.name.clone(), file.version.etag.clone(), metadata.collect()));
             }
         }
@@ -114,7 +134,7 @@ impl Copies<'_> {
     }
 
     fn is_current(&self, file: &Blob) -> bool {
-        let has_label = file.metadata.get(copy::STAGED_FROM) == Some(&self.live.generation.id.to_string());
+        let has_label = file.metadata.get(copy::STAGED_FROM) == Some(&self.label.to_string());
         let has_size = |part: usize| file.size == self.parts[part].size || file.copy != CopyState::Complete;
         has_label && self.position(file).is_some_and(has_size)
     }
@@ -125,7 +145,7 @@ impl Copies<'_> {
             let (part, name) = wanted[at];
             let kept = optional(work.storage().stat(name).await)?.filter(|it| it.size == part.size);
             let from = work.storage().pin(name, &kept.ok_or_else(|| work.damaged(name))?.version.etag, part.size);
-            let (metadata, gzip_encoded) = (copy::label(self.live.generation.id), part.is_gzip_encoded());
+            let (metadata, gzip_encoded) = (copy::label(self.label), part.is_gzip_encoded());
             let (options, unsaved) =
                 (PutOptions { metadata, gzip_encoded, ..PutOptions::default() }, Upload::default());
             copy::start(work, &part.name, &from, options, if is_alone { uploaded } else { &unsaved }).await

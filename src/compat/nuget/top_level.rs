@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use crate::runtime::{Error, Result, unless_damaged};
 use crate::snapshot::Counts;
 use crate::storage::{Blob, Condition, Listing, Metadata, PutOptions};
-use crate::work::{STAGED_FROM, WorkArea};
+use crate::work::copy::STAGED_FROM;
+use crate::work::{Error, Result, WorkArea, unless_damaged};
 
 pub const COPIED_FLAG: &str = "_WorkCopySucceeded";
 pub const FINISHED_FLAG: &str = "_JobSucceeded";
@@ -74,7 +74,7 @@ pub async fn expect_unused(work: &WorkArea) -> Result<()> {
     }
     let own = OwnNames::read(work).await?;
     match visible_files(&listing).find(|file| !own.includes(file)) {
-        Some(file) => Err(Error::ForeignWorkArea { work: work.storage().address(""), file: file.name.clone() }),
+        Some(file) => Err(Error::ForeignFile { work: work.storage().address(""), file: file.name.clone() }),
         None => Ok(()),
     }
 }

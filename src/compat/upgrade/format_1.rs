@@ -5,26 +5,23 @@ use std::collections::{BTreeSet, HashMap};
 use futures::{StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
 
-use super::generations::OldLayout;
-use super::{Migration, old_defaults};
+use super::Migration;
+use super::format_2_files::OldLayout;
+use super::old_settings::{OldRules, Recipe, RulesV1};
+use super::old_state::{Candidate, Generation, Past, Phase, Published, Role, State, Writer};
 use crate::compat::nuget::top_level::OwnNames;
 use crate::cursor::Timestamp;
-use crate::deploy::{Scope, Writer};
-use crate::mapping::{Duplicates, Endpoint, KeyCase, NameTemplate, Rules};
-use crate::release::{
-    Adoption, Candidate, CandidatePhase, Fate, Generation, HistoryEntry, Options, Past, PruneDoubt, Published, State,
-    Waiver,
-};
-use crate::runtime::{Error, Result};
+use crate::deploy::Scope;
+use crate::release::{Adoption, HistoryEntry, Options, Pruning, PruningPutOff, Waiver};
 use crate::snapshot::{
-    BuiltSegment, Bundled, Catalog, Counts, DataError, Entry, Layout, LetterCase, PartTally, Piece, Rejection, RowSet,
-    Segment, Sizes, StoredRows, Totals, hash_of,
+    BuildSettings, BuiltSegment, Bundled, Catalog, Counts, DataError, Detail, Entry, Layout, LetterCase, PartTally,
+    Piece, Rejection, RowSet, Segment, Sizes, StoredRows, Totals, hash_of,
 };
-use crate::source::{Part, Place};
+use crate::source::{Fingerprint, Part, Place};
 use crate::storage::{Time, Version, optional};
-use crate::work::REQUESTS_AT_ONCE;
+use crate::work::{Error, REQUESTS_AT_ONCE, Result};
 
-/// Its results and its index.
+/// Format 1 kept its results and its index here.
 const EPOCHS: &str = "_state/epochs/";
 
 /// What is known of the generation that format 1 published.
@@ -42,7 +39,7 @@ struct StateV1 {
     epoch: u64,
     phase: OldPhase,
     generation: OldGeneration,
-    rules: OldRules,
+    rules: RulesV1,
     destination: String,
     forced: bool,
     adoption: Option<OldAdoption>,
@@ -71,24 +68,6 @@ struct OldGeneration {
 }
 
 #[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct OldRules {
-    key_field: String,
-    key_case: KeyCase,
-    name_template: OldTemplate,
-    max_line_bytes: usize,
-    max_rejected_percent: f64,
-    file_names: bool,
-}
-
-/// The text before and after `{id}`.
-#[derive(Deserialize)]
-struct OldTemplate {
-    prefix: String,
-    suffix: String,
-}
-
-#[derive(Deserialize)]
 struct OldAdoption {
     done: BTreeSet<usize>,
     finished: Option<Counts>,
@@ -98,7 +77,7 @@ struct OldAdoption {
 struct PublishedV1 {
     epoch: u64,
     generation: OldGeneration,
-    rules: OldRules,
+    rules: RulesV1,
     totals: Totals,
     indexed: bool,
 }
@@ -144,26 +123,37 @@ impl Migration<'_> {
         Ok(Some(state))
     }
 
-    /// Format 1 stored neither headers nor pruning, so the present settings supply those.
+    /// Format 1 did not store whether to prune, so the present settings say.
     fn generation(
         &self,
         state: &StateV1,
         number: u64,
         old: &OldGeneration,
-        rules: &OldRules,
+        rules: &RulesV1,
         totals: Totals,
     ) -> Generation {
-        let present = &self.job.recipe;
-        let prune = present.prune && !present.unset.prune;
-        let recipe = old_defaults::recipe(rules.convert(&present.rules), state.destination.clone(), prune, present);
+        let present = self.settings;
+        let prune = present.serving.pruning != Pruning::Off && !present.holding.switches.left_behind_reports;
+        let rules = OldRules::of_format_1(rules, present);
+        let (layout, path, catalog, contents, member_usage, profile, known_members, warnings) = Default::default();
         Generation {
             number,
             id: number,
             time: Timestamp::clamped(old.marker.modified),
             marker: Some(old.marker.etag.clone()),
+            fingerprint: Fingerprint::of(&old.parts),
+            recipe: Recipe::of_format_1_or_2(rules, state.destination.clone(), prune, &present.destination),
+            size: old.parts.iter().map(|part| part.size).sum(),
             totals,
-            prune_doubt: Some(PruneDoubt::EarlierRelease),
-            ..Generation::new(&old.parts, recipe)
+            pruning_put_off: Some(PruningPutOff::EarlierRelease),
+            layout,
+            path,
+            catalog,
+            contents,
+            member_usage,
+            profile,
+            known_members,
+            warnings,
         }
     }
 
@@ -181,18 +171,18 @@ impl Migration<'_> {
         let phase = match &old.phase {
             OldPhase::Staging | OldPhase::Done => None,
             OldPhase::Staged | OldPhase::Checking | OldPhase::Publishing => {
-                self.judge_copies(&mut generation, layout, adoption == Some(Adoption::Finished)).await?
+                self.build_from_copies(&mut generation, layout, adoption == Some(Adoption::Finished)).await?
             }
             OldPhase::Bad(words) => {
                 let parts = self.save_layout(&mut generation, layout).await?.parts.len();
                 let tally = self.tallies(old.epoch, parts).await?.into_iter().map(|(tally, _)| tally).collect();
                 self.save_catalog(&mut generation, parts, Segment { tally, ..Segment::default() }, RowSet::default())
                     .await?;
-                Some(CandidatePhase::Bad(DataError::Described(words.clone())))
+                Some(Phase::Bad(DataError::Described(words.clone())))
             }
         };
-        let (writing, began, forced) = (&self.job.writing, old.began, old.forced);
-        let (skip_unchanged, keep_generations) = (writing.skip_unchanged && !forced, writing.keep_generations);
+        let (began, forced) = (old.began, old.forced);
+        let (skip_unchanged, keep_generations) = (self.skip_unchanged && !forced, self.keep_generations);
         let options = Options { began, forced, skip_unchanged, keep_generations, adoption };
         // Format 1 had no guards, and no record of its files.
         Ok(phase.map(|it| Candidate {
@@ -203,31 +193,32 @@ impl Migration<'_> {
     }
 
     /// Converts the copies at the top level. `None` if one is gone or has changed.
-    pub(super) async fn judge_copies(
+    pub(super) async fn build_from_copies(
         &self,
         generation: &mut Generation,
         old: OldLayout,
         is_public_already: bool,
-    ) -> Result<Option<CandidatePhase>> {
-        let (parts, listing) = (self.save_layout(generation, old).await?.parts, self.job.work.list_level("").await?);
+    ) -> Result<Option<Phase>> {
+        let (parts, listing) = (self.save_layout(generation, old).await?.parts, self.old_work.list_level("").await?);
         let copied = |part: Part| {
             let copy = listing.find(&part.name).filter(|copy| copy.size == part.size)?;
             Some(Part { etag: copy.version.etag.clone(), ..part })
         };
         let Some(copies) = parts.into_iter().map(copied).collect() else { return Ok(None) };
-        let layout =
-            Layout::new(copies, Place::default(), Sizes::USUAL, &generation.recipe.rules, !self.work.is_scratch(), &[]);
-        self.preview(is_public_already).of_layout(generation, layout).await.map(|it| Some(it.phase))
+        let rules = &generation.recipe.rules;
+        let settings = BuildSettings { rules: &rules.rules(), checks: &rules.checks() };
+        let layout = Layout::new(copies, Place::default(), Sizes::USUAL, settings, !self.work.is_scratch(), &[]);
+        self.build(generation, &layout, None, is_public_already).await.map(Some)
     }
 
     /// It can be restored only if its copies are still there.
     pub(super) async fn bring_over_published(&self, state: &mut State, old: OldIndex) -> Result<()> {
         let Some(Published { generation, epoch, .. }) = &mut state.published else { return Ok(()) };
         let (parts, layout) = (old.parts.clone(), || OldLayout { parts: old.parts.clone(), ..OldLayout::default() });
-        if old.has_copies && self.judge_copies(generation, layout(), true).await?.is_some() {
+        if old.has_copies && self.build_from_copies(generation, layout(), true).await?.is_some() {
             state
                 .past
-                .push(Past { generation: generation.clone(), fate: Fate::Kept { epoch: *epoch, was_undone: false } });
+                .push(Past { generation: generation.clone(), role: Role::Kept { epoch: *epoch, was_undone: false } });
         } else {
             self.save_layout(generation, layout()).await?;
             if !old.indexed || !self.name_the_index(generation, *epoch, &parts).await? {
@@ -240,8 +231,8 @@ impl Migration<'_> {
 
     /// That index has only the hash of each name, so the names are taken from the destination. False if it is damaged.
     async fn name_the_index(&self, generation: &mut Generation, epoch: u64, parts: &[Part]) -> Result<bool> {
-        let scope = Scope::new(&generation.recipe.rules, LetterCase::Matters);
-        let (mut names, mut pages) = (HashMap::new(), self.job.destination.pages(&scope, false, None).boxed());
+        let scope = Scope::new(&generation.recipe.rules.rules(), LetterCase::Matters);
+        let (mut names, mut pages) = (HashMap::new(), self.destination.pages(&scope, false, None).boxed());
         while let Some(page) = pages.try_next().await? {
             names.extend(page.blobs.into_iter().map(|file| (hash_of(&file.name), file.name)));
         }
@@ -250,7 +241,7 @@ impl Migration<'_> {
             let mut rows = 0;
             for file in 0..files {
                 let stored =
-                    optional(self.job.work.storage().get(&format!("{EPOCHS}{epoch}/index/{part}-{file}")).await)?;
+                    optional(self.old_work.storage().get(&format!("{EPOCHS}{epoch}/index/{part}-{file}")).await)?;
                 for (hash, line, md5) in
                     stored.iter().flat_map(|it| it.body.as_chunks::<32>().0).filter_map(split_entry)
                 {
@@ -258,7 +249,8 @@ impl Migration<'_> {
                         .entry(hash)
                         .or_insert_with(|| format!("(the report from line {line} of {})", parts[part].name));
                     let line = (lines_before + line).saturating_sub(1);
-                    Entry { line, offset: 0, length: 0, checksum: 0, md5, name }.write(&mut entries);
+                    Entry { line, offset: 0, length: 0, checksum: 0, detail: Detail::of_report(md5), name }
+                        .write(&mut entries);
                     rows += 1;
                 }
             }
@@ -269,19 +261,21 @@ impl Migration<'_> {
             tally.push(counted);
         }
         let count = tally.iter().map(|it| it.counts.accepted).sum();
-        let checked = BuiltSegment {
+        let built = BuiltSegment {
             tally,
             outputs: vec![Bundled { entries, count, ..Bundled::default() }],
             ..BuiltSegment::default()
         };
-        let segment = self.work.save_segment(generation.id, checked, Some(&Default::default())).await?;
-        let catalog =
-            Catalog::of(vec![Piece { segments: vec![segment.clone()], ..Piece::default() }], &generation.recipe.rules);
+        let segment = Segment::save(self.work, generation.id, built, Some(&Default::default())).await?;
+        let catalog = Catalog::of(
+            vec![Piece { segments: vec![segment.clone()], ..Piece::default() }],
+            &generation.recipe.rules.rules().shaping,
+        );
         let index = StoredRows::of_reports(self.work, &catalog).index(LetterCase::Matters).await?;
         self.save_catalog(generation, parts.len(), segment, index.losers().clone()).await.map(|()| true)
     }
 
-    /// For a generation whose rows are gone.
+    /// Saves the catalog of a generation whose rows are gone.
     async fn save_catalog(
         &self,
         generation: &mut Generation,
@@ -290,7 +284,7 @@ impl Migration<'_> {
         losers: RowSet,
     ) -> Result<()> {
         let piece = Piece { parts: 0..parts, segments: vec![segment], ..Piece::default() };
-        let catalog = Catalog { losers, ..Catalog::of(vec![piece], &generation.recipe.rules) };
+        let catalog = Catalog { losers, ..Catalog::of(vec![piece], &generation.recipe.rules.rules().shaping) };
         generation.catalog = Some(self.work.save(generation.id, "catalog", &catalog).await?);
         Ok(())
     }
@@ -299,41 +293,12 @@ impl Migration<'_> {
     async fn tallies(&self, epoch: u64, parts: usize) -> Result<Vec<(PartTally, u32)>> {
         let read = |part| async move {
             let stored =
-                optional(self.job.work.storage().get(&format!("{EPOCHS}{epoch}/done/check-{part}.json")).await)?;
+                optional(self.old_work.storage().get(&format!("{EPOCHS}{epoch}/done/check-{part}.json")).await)?;
             let OldTally { counts, rejections, segments } =
                 stored.and_then(|it| serde_json::from_slice(&it.body).ok()).unwrap_or_default();
             Ok::<_, Error>((PartTally { part, counts, rejections, ..PartTally::default() }, segments))
         };
         stream::iter(0..parts).map(read).buffered(REQUESTS_AT_ONCE).try_collect().await
-    }
-}
-
-impl OldRules {
-    fn convert(&self, present: &Rules) -> Rules {
-        Rules {
-            key_field: self.key_field.clone(),
-            key_case: self.key_case,
-            endpoints: vec![Endpoint::of(NameTemplate::around_id(
-                &self.name_template.prefix,
-                &self.name_template.suffix,
-            ))],
-            selection: Default::default(),
-            max_line_bytes: self.max_line_bytes,
-            max_rejected_percent: self.max_rejected_percent,
-            always_tolerated: old_defaults::ALWAYS_TOLERATED,
-            file_names: self.file_names,
-            path_length: present.path_length,
-            cache_control: present.cache_control.clone(),
-            duplicates: Duplicates::Last,
-            gzip: false,
-            numbers_as_spelled: true,
-            types: Default::default(),
-            csv: Default::default(),
-            manifest: None,
-            open_api: None,
-            field_guard: false,
-            unguarded: Vec::new(),
-        }
     }
 }
 

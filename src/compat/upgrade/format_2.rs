@@ -7,19 +7,14 @@ use serde_json::{Value, json};
 
 use super::Migration;
 use super::format_1::OldIndex;
-use super::old_defaults::{ALWAYS_TOLERATED, recipe};
-use crate::deploy::{Ledger, StoredList};
-use crate::mapping::{Duplicates, Endpoint};
-use crate::release::{
-    Adoption, Candidate, CandidatePhase, Fate, Generation, HistoryEntry, HoldReason, LastHeld, Live, Options, Past,
-    Pause, PruneDoubt, Published, Purpose, Recipe, State, Waiver, Warning,
-};
-use crate::runtime::{Result, STATE};
-use crate::settings::{Limits, Percents};
-use crate::snapshot::DataError;
+use super::old_settings::{ALWAYS_TOLERATED, Recipe};
+use super::old_state::{Candidate, Generation, LastHeld, Ledger, Live, Past, Phase, Published, Role, State, Warning};
+use crate::mapping::Endpoint;
+use crate::release::{Adoption, HistoryEntry, HoldReason, Limits, Options, Pause, Percents, PruningPutOff, Waiver};
+use crate::snapshot::{DataError, Duplicates};
 use crate::source::Part;
-use crate::storage::Time;
-use crate::work::envelope;
+use crate::storage::{Address, Time};
+use crate::work::{Result, StoredList};
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -28,7 +23,7 @@ struct StateV2 {
     last_number: u64,
     pause: Option<Pause>,
     candidate: Option<OldCandidate>,
-    live: Option<OldLive>,
+    live: Option<Live>,
     published: Option<PublishedV2>,
     kept: Vec<OldKept>,
     undone: Vec<Generation>,
@@ -50,15 +45,6 @@ struct OldCandidate {
     #[serde(default)]
     approved: bool,
     protected: bool,
-}
-
-#[derive(Deserialize)]
-struct OldLive {
-    generation: Generation,
-    purpose: Purpose,
-    options: Options,
-    protected: bool,
-    warnings: Vec<Warning>,
 }
 
 #[derive(Deserialize)]
@@ -99,16 +85,16 @@ struct OldKept {
 
 impl Migration<'_> {
     /// `None` if it is damaged.
-    pub(super) async fn of_format_2(&self, stored: &[u8]) -> Result<Option<State>> {
-        let Some((mut old, prune_limit)) = self.parse(stored) else { return Ok(None) };
+    pub(super) async fn of_format_2(&self, stored: Option<Value>) -> Result<Option<State>> {
+        let Some((mut old, prune_limit)) = stored.and_then(|it| self.parse(it)) else { return Ok(None) };
         let (candidate, format_1) = (old.candidate.take(), old.published.as_mut().and_then(|it| it.format_1.take()));
         let mut state = old.convert();
         let without_folder = state.published.as_ref().filter(|_| format_1.is_some()).map(|it| it.generation.id);
         let mut known = BTreeMap::<u64, Generation>::new();
         for generation in Vec::from_iter(state.generations_mut().filter(|it| Some(it.id) != without_folder)) {
             match known.get(&generation.id).cloned() {
-                Some(Generation { layout, catalog, path, batches, contents, .. }) => {
-                    *generation = Generation { layout, catalog, path, batches, contents, ..generation.clone() };
+                Some(Generation { layout, catalog, path, contents, .. }) => {
+                    *generation = Generation { layout, catalog, path, contents, ..generation.clone() };
                 }
                 None => self.bring_over(generation).await?,
             }
@@ -121,22 +107,22 @@ impl Migration<'_> {
         if let Some(candidate) = candidate {
             state.candidate = self.candidate(candidate, prune_limit).await?;
         }
-        let last_held = state.held().map(|(held, _)| LastHeld {
+        let held = state.candidate.as_ref().filter(|it| matches!(it.phase, Phase::Held(_)));
+        let last_held = held.map(|held| LastHeld {
             generation: held.generation.clone(),
             limits: held.limits,
-            objections: Vec::new(),
+            reasons_in_history: Vec::new(),
             waiver: Waiver::None,
             replaced_another: false,
         });
-        Ok(Some(State { last_held: last_held.map(Box::new), ..state }))
+        Ok(Some(State { last_held, ..state }))
     }
 
-    /// With the candidate's `MaxPrunePercent`, which was part of its recipe.
-    fn parse(&self, stored: &[u8]) -> Option<(StateV2, Option<f64>)> {
-        let mut old: Value = envelope::decode(STATE, stored)?;
+    /// Also returns the candidate's `MaxPrunePercent`, which was part of its recipe.
+    fn parse(&self, mut old: Value) -> Option<(StateV2, Option<f64>)> {
         let prune_limit = old["candidate"]["generation"]["recipe"]["pruneUpToPercent"].as_f64();
-        convert_all_within(&mut old, &self.job.recipe)?;
-        Some((serde_json::from_value(old).ok()?, prune_limit.or(self.job.writing.limits.given.prune)))
+        convert_all_within(&mut old, &self.settings.destination)?;
+        Some((serde_json::from_value(old).ok()?, prune_limit.or(self.settings.holding.limits.given.prune)))
     }
 
     /// `None` if it has to be read from the source again.
@@ -147,19 +133,19 @@ impl Migration<'_> {
         let phase = match (word, &*origin) {
             ("staging" | "checking", "format1Unfinished") => {
                 let layout = self.old_layout(&generation).await?;
-                self.judge_copies(&mut generation, layout, is_public_already).await?
+                self.build_from_copies(&mut generation, layout, is_public_already).await?
             }
             ("staging" | "abandoned", _) | (_, "format1Published") => None,
-            ("checking" | "grouping", _) => self.judge_staged(&mut generation, is_public_already).await?,
+            ("checking" | "grouping", _) => self.build_from_staged(&mut generation, is_public_already).await?,
             _ => {
                 self.bring_over(&mut generation).await?;
-                Some(judged_phase(&phase))
+                Some(final_phase(&phase))
             }
         };
         let Some(phase) = phase else { return Ok(None) };
         // Format 2 judged pruning only once a generation was live. These get there with no guard, or no review of it.
-        if approved || matches!(phase, CandidatePhase::Held(_)) || generation.totals.counts.rejected > 0 {
-            generation.prune_doubt = Some(PruneDoubt::EarlierRelease);
+        if approved || matches!(phase, Phase::Held(_)) || generation.totals.counts.rejected > 0 {
+            generation.pruning_put_off = Some(PruningPutOff::EarlierRelease);
         }
         let (shrink, changed) = (guards["maxShrinkPercent"].as_f64(), guards["maxChangedPercent"].as_f64());
         Ok(Some(Candidate {
@@ -172,33 +158,33 @@ impl Migration<'_> {
     }
 }
 
-fn judged_phase(old: &Value) -> CandidatePhase {
+fn final_phase(old: &Value) -> Phase {
     if let Some(hold) = old.get("held") {
         let comparison = serde_json::from_value(hold["comparison"].clone()).unwrap_or_default();
         let shrinks =
             hold["exceeded"]["maxShrinkPercent"].as_f64().map(|limit| HoldReason::Shrinks { limit, comparison });
         let changes =
             hold["exceeded"]["maxChangedPercent"].as_f64().map(|limit| HoldReason::Changes { limit, comparison });
-        return CandidatePhase::Held(shrinks.into_iter().chain(changes).collect());
+        return Phase::Held(shrinks.into_iter().chain(changes).collect());
     }
-    let Some(flaw) = old.get("bad") else { return CandidatePhase::Passed };
-    let described = || DataError::Described(flaw["format1"].as_str().map_or_else(|| flaw.to_string(), str::to_owned));
-    CandidatePhase::Bad(serde_json::from_value(flaw.clone()).unwrap_or_else(|_| described()))
+    let Some(error) = old.get("bad") else { return Phase::Passed };
+    let described = || DataError::Described(error["format1"].as_str().map_or_else(|| error.to_string(), str::to_owned));
+    Phase::Bad(serde_json::from_value(error.clone()).unwrap_or_else(|_| described()))
 }
 
 impl StateV2 {
-    /// All but the candidate. A live generation starts again, in an epoch of its own.
+    /// Converts all but the candidate.
     fn convert(self) -> State {
-        let unguarded = |generation| Generation { prune_doubt: Some(PruneDoubt::EarlierRelease), ..generation };
-        let with = |fate| move |generation| Past { generation, fate };
-        let kept = |it: OldKept| with(Fate::Kept { epoch: it.epoch, was_undone: it.was_undone })(it.generation);
+        let unguarded = |generation| Generation { pruning_put_off: Some(PruningPutOff::EarlierRelease), ..generation };
+        let with = |role| move |generation| Past { generation, role };
+        let kept = |it: OldKept| with(Role::Kept { epoch: it.epoch, was_undone: it.was_undone })(it.generation);
         let mut past = Vec::from_iter(self.kept.into_iter().map(kept));
-        past.extend(self.undone.into_iter().map(unguarded).map(with(Fate::Undone)));
-        past.extend(self.interrupted.into_iter().map(with(Fate::Interrupted)));
+        past.extend(self.undone.into_iter().map(unguarded).map(with(Role::Undone)));
+        past.extend(self.interrupted.into_iter().map(with(Role::Interrupted)));
         let published = self.published.map(|old| {
             let PublishedV2 { generation, epoch, by_rollback, before, written, deleted, warnings, .. } = old;
-            past.extend(before.previous.map(with(Fate::Replaced { was_interrupted: false })));
-            past.extend(before.interrupted.into_iter().map(with(Fate::Replaced { was_interrupted: true })));
+            past.extend(before.previous.map(with(Role::Replaced { was_interrupted: false })));
+            past.extend(before.interrupted.into_iter().map(with(Role::Replaced { was_interrupted: true })));
             Published {
                 by_rollback,
                 deleted_names: before.deleted,
@@ -208,22 +194,17 @@ impl StateV2 {
                 ..Published::of(generation, epoch)
             }
         });
-        let epoch = self.epoch + u64::from(self.live.is_some());
-        let live = self.live.map(|OldLive { generation, purpose, options, protected, warnings }| Live {
-            protected,
-            warnings,
-            ..Live::starting(unguarded(generation), epoch, purpose, options)
-        });
+        let live = self.live.map(|live| Live { generation: unguarded(live.generation), ..live });
         let ledger = Ledger { left_behind_before: published.as_ref().map_or(0, |it| it.epoch), ..self.ledger };
-        let Self { last_number, pause, distrust_until, history, .. } = self;
+        let Self { epoch, last_number, pause, distrust_until, history, .. } = self;
         State { epoch, last_number, pause, live, published, past, ledger, distrust_until, history, ..State::default() }
     }
 }
 
 /// Converts each generation and each warning, wherever it stands.
-fn convert_all_within(value: &mut Value, present: &Recipe) -> Option<()> {
-    if let Some(doubt) = value.get_mut("notPruned").filter(|it| **it != json!(PruneDoubt::PublishedByTheOriginal)) {
-        *doubt = json!(PruneDoubt::EarlierRelease);
+fn convert_all_within(value: &mut Value, present: &Address) -> Option<()> {
+    if let Some(cause) = value.get_mut("notPruned").filter(|it| **it != json!(PruningPutOff::PublishedByTheOriginal)) {
+        *cause = json!(PruningPutOff::EarlierRelease);
     }
     if let Some(old) = value.get_mut("recipe") {
         let mut endpoint = Endpoint::of(serde_json::from_value(old["rules"]["nameTemplate"].clone()).ok()?);
@@ -237,7 +218,7 @@ fn convert_all_within(value: &mut Value, present: &Recipe) -> Option<()> {
         ];
         old.get_mut("rules")?.as_object_mut()?.extend(added.map(|(name, value)| (name.into(), value)));
         let (rules, destination) = (serde_json::from_value(old["rules"].take()).ok()?, old["destination"].as_str()?);
-        *old = json!(recipe(rules, destination.into(), old["pruneUpToPercent"].is_number(), present));
+        *old = json!(Recipe::of_format_1_or_2(rules, destination.into(), old["pruneUpToPercent"].is_number(), present));
         (value["layout"], value["path"]) = (json!(""), json!(""));
     }
     match value {

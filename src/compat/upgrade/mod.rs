@@ -1,93 +1,97 @@
-//! Brings a work area of format 1 or 2 to the present one. No other module knows that those existed.
+//! Brings a work area of an earlier format to the present one. No other module knows what those formats were.
 //!
-//! Each generation gets a list of parts and a catalog, which point at the old files where they can. Those are written
-//! first, under names that the old formats never use, and one compare-and-swap of the state then ends the migration.
-//! So it can be killed at any point, and several workers can try it at once.
+//! `format_1` and `format_2` give the `old_state` of format 3, which `format_3` then converts. The files that they add
+//! point at the old ones where they can, and have names that the old formats never use. One compare-and-swap of the
+//! state then ends the migration. So it can be killed at any point, and several workers can try it at once.
 
 mod format_1;
 mod format_2;
-mod generations;
-mod old_defaults;
+mod format_2_files;
+mod format_3;
+mod old_settings;
+mod old_state;
 
-use crate::release::State;
-use crate::runtime::{Job, Result, StoredState, state_file};
-use crate::snapshot::{InProcess, Totals};
+use self::old_state as old;
+use crate::deploy::{DeployState, Destination};
+use crate::release::{GenerationSettings, Release};
+use crate::snapshot::{Assembled, Assembler, BuildOutcome, BuildSettings, Layout, Piece, Snapshot};
 use crate::source::{Fingerprint, Format, Part, Source};
 use crate::storage::Time;
-use crate::work::{FORMAT, WorkArea};
+use crate::telemetry::Progress;
+use crate::work::{Result, WorkArea, envelope};
 
-/// A work area for those who only look.
-pub struct View {
-    /// For the generations' files. Those that a migration would add are in a temporary folder.
-    pub work: WorkArea,
-    pub stored_state: StoredState,
+pub struct Migration<'a> {
+    pub old_work: &'a WorkArea,
+    /// It takes the new files, and is the same work area unless the caller only looks.
+    pub work: &'a WorkArea,
+    pub source: &'a Source,
+    pub destination: &'a Destination,
+    /// The present settings stand in for those that an earlier format did not store.
+    pub settings: &'a GenerationSettings,
+    pub skip_unchanged: bool,
+    pub keep_generations: usize,
+    pub progress: &'a Progress,
 }
 
-/// It changes nothing.
-pub async fn view(job: &Job) -> Result<View> {
-    job.work.forget();
-    let (mut work, mut stored_state) = (job.work.clone(), state_file::read(&job.work).await?);
-    if let Some((format, stored)) = &stored_state.older {
-        work = work.scratch(job.work.storage())?;
-        stored_state.state = Box::pin(Migration::new(job, &work).convert(*format, stored)).await?;
-    }
-    Ok(View { work, stored_state })
+/// The parts of the new state. A live generation has no deployment yet.
+pub struct Upgraded {
+    pub epoch: u64,
+    pub release: Release,
+    pub deploy: DeployState,
+    pub damage_found_in: u64,
 }
 
-/// The state in the present format, and whether this call has brought it there.
-pub async fn open(job: &Job) -> Result<(StoredState, bool)> {
-    let mut has_upgraded = false;
-    loop {
-        let stored_state = state_file::read(&job.work).await?;
-        let Some((format, stored)) = &stored_state.older else { return Ok((stored_state, has_upgraded)) };
-        let converted = Box::pin(Migration::new(job, &job.work).convert(*format, stored)).await;
-        // A quicker worker may have finished, and tidied the old files away.
-        if converted.is_err() && state_file::read(&job.work).await?.older.is_none() {
-            continue;
+impl Migration<'_> {
+    /// Converts the state, which is stored under `name`. `None` if it is damaged.
+    pub async fn convert(&self, format: u32, name: &str, document: &[u8]) -> Result<Option<Upgraded>> {
+        let state = match format {
+            1 => self.of_format_1(document).await?,
+            2 => self.of_format_2(envelope::decode(name, document)).await?,
+            _ => envelope::decode(name, document),
+        };
+        let Some(mut state) = state else { return Ok(None) };
+        if format < 3 {
+            self.recognise_the_source(&mut state).await;
+            state.fill_in_counts();
         }
-        has_upgraded = state_file::replace(&job.work, &stored_state, converted?).await?.is_some();
-        if has_upgraded {
-            tracing::info!("the work area now has format {FORMAT}, which earlier releases cannot open");
+        self.of_format_3(state).await.map(Some)
+    }
+
+    /// Builds a generation of format 1 or 2 from `pieces`, or else from the parts in the work area that `layout` lists.
+    async fn build(
+        &self,
+        generation: &mut old::Generation,
+        layout: &Layout,
+        pieces: Option<Vec<Piece>>,
+        is_public_already: bool,
+    ) -> Result<old::Phase> {
+        let (old_rules, layout_name) = (&generation.recipe.rules, generation.layout.clone());
+        let settings = BuildSettings { rules: &old_rules.rules(), checks: &old_rules.checks() };
+        let case = self.destination.letter_case().await;
+        let mut assembler = Assembler::new(self.work, generation.id, (layout, &layout_name), settings, case);
+        (assembler.is_public_already, assembler.tolerated_rows) = (is_public_already, old_rules.always_tolerated);
+        let Assembled { totals, outcome } = match pieces {
+            Some(pieces) => assembler.finish(assembler.assemble(pieces).await?, self.progress).await?,
+            None => assembler.build(&Source::new(self.old_work.storage().clone()), self.progress).await?,
+        };
+        generation.totals = totals;
+        if let BuildOutcome::Bad { catalog, .. } = &outcome {
+            generation.catalog = Some(catalog.clone());
         }
-    }
-}
-
-struct Migration<'a> {
-    job: &'a Job,
-    /// Takes the new files.
-    work: &'a WorkArea,
-    /// The real work area, as a source of parts.
-    old_files: Source,
-}
-
-impl<'a> Migration<'a> {
-    fn new(job: &'a Job, work: &'a WorkArea) -> Self {
-        Self { job, work, old_files: Source::new(job.work.storage().clone()) }
+        let Snapshot { catalog, sample_names, warnings, .. } = match outcome.into_snapshot() {
+            Ok(id) => id.load(self.work).await?,
+            Err(error) => return Ok(old::Phase::Bad(error)),
+        };
+        (generation.catalog, generation.contents) = (Some(catalog), Some(old::Contents { samples: sample_names }));
+        generation.warnings.extend(warnings.into_iter().map(old::Warning::Data));
+        Ok(old::Phase::Passed)
     }
 
-    async fn convert(&self, format: u32, stored: &[u8]) -> Result<State> {
-        let converted = if format == 1 { self.of_format_1(stored).await? } else { self.of_format_2(stored).await? };
-        let mut state = converted.ok_or_else(|| state_file::damaged(&self.job.work))?;
-        self.recognise_the_source(&mut state).await;
-        state.cursor = state.history.iter().rfind(|it| it.published && !it.rollback).map(|it| it.time);
-        // Each accepted row gave one report, or was a duplicate.
-        let count_reports = |it: &mut Totals| it.reports = it.counts.accepted.saturating_sub(it.duplicates);
-        state.history.iter_mut().for_each(|entry| count_reports(&mut entry.totals));
-        state.generations_mut().for_each(|generation| count_reports(&mut generation.totals));
-        state.untidy = true;
-        Ok(state)
-    }
-
-    fn preview(&self, is_public_already: bool) -> InProcess<'_> {
-        let Job { destination, progress, .. } = self.job;
-        InProcess { work: self.work, source: &self.old_files, destination, progress, is_public_already }
-    }
-
-    /// The old formats knew a local file by its time and size alone, and took fewer files for parts. A generation that
+    /// Formats 1 and 2 knew a local file by its time and size alone, and took fewer files for parts. A generation that
     /// is the source's data by those rules gets the data's full marks, so that it stays known.
-    async fn recognise_the_source(&self, state: &mut State) {
+    async fn recognise_the_source(&self, state: &mut old::State) {
         // Data that is not recognised is only read again, and is then known by its reports.
-        let Ok(survey) = self.job.source.survey(Time::MAX_UTC).await else { return };
+        let Ok(survey) = self.source.survey(Time::MAX_UTC).await else { return };
         let was_a_part = |part: &&Part| {
             matches!(Format::of(&part.name), Some(Format::Json(_)))
                 || part.name.to_ascii_lowercase().ends_with(".parquet")

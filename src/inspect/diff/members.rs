@@ -5,7 +5,8 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::mapping::{Profiled, Rules, sources_of};
+use crate::inspect::snapshot_of;
+use crate::mapping::{Profiled, Shaping, sources_of};
 use crate::release::Generation;
 use crate::runtime::Result;
 use crate::work::WorkArea;
@@ -38,13 +39,14 @@ pub async fn compare(
     work: &WorkArea,
     from: Option<&Generation>,
     to: &Generation,
-    in_force: &[&Rules],
+    in_force: &[&Shaping],
 ) -> Result<Vec<MemberDiff>> {
     let mut by_name = BTreeMap::<String, [Option<Figures>; 2]>::new();
     for (side, generation) in [from, Some(to)].into_iter().enumerate().filter_map(|(side, it)| Some((side, it?))) {
-        let Some(profile) = work.profile(generation).await? else { return Ok(Vec::new()) };
+        let snapshot = snapshot_of(generation)?.load(work).await?;
+        let Some(profile) = snapshot.load_profile(work).await? else { return Ok(Vec::new()) };
         let is_public = |path: &str| {
-            let sources = sources_of(path, &generation.recipe.rules.selection.fields);
+            let sources = sources_of(path, &snapshot.rules.shaping.selection.fields);
             in_force.iter().all(|rules| sources.iter().any(|source| rules.may_publish(source)))
         };
         for (path, member) in profile.members().into_iter().filter(|(path, it)| it.has_values() && is_public(path)) {
@@ -58,7 +60,7 @@ pub async fn compare(
 }
 
 impl MemberDiff {
-    /// To rank members by: new ones, then those that have gone, new types, and shifts in emptiness or in the mean.
+    /// Members are ranked by this: new ones, then those that have gone, new types, and shifts in emptiness or in the mean.
     pub fn change(&self) -> f64 {
         let (before, after) = match (&self.before, &self.after) {
             (None, _) => return 5.0,
@@ -74,7 +76,7 @@ impl MemberDiff {
             + before.spread.zip(after.spread).map_or(0.0, shift).min(1.0)
     }
 
-    /// Before and after, in words.
+    /// The figures before and after, in words.
     pub fn cells(&self) -> [String; 2] {
         [&self.before, &self.after].map(|it| it.as_ref().map_or_else(|| "absent".into(), Figures::to_string))
     }

@@ -9,11 +9,11 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use self::members::MemberDiff;
-use super::look;
-use crate::compat::View;
-use crate::mapping::Rules;
-use crate::release::{Fate, Generation};
-use crate::runtime::{Error, Job, Result};
+use super::snapshot_of;
+use crate::mapping::Shaping;
+use crate::release::Generation;
+use crate::runtime::upgrade::look;
+use crate::runtime::{Error, Job, Result, View};
 use crate::snapshot::{Entry, LetterCase, Reports, RowSet, StoredRows};
 use crate::work::WorkArea;
 
@@ -54,25 +54,25 @@ pub async fn diff(job: &Job, name: Option<&str>) -> Result<Diff> {
 /// `None` if no generation is held.
 pub async fn of_hold(job: &Job) -> Result<Option<Diff>> {
     let read = |view: View| async move {
-        if view.stored_state.state.held().is_none() { Ok(None) } else { compare(job, view, None).await.map(Some) }
+        if view.stored.state.release.guard_hold().is_none() {
+            Ok(None)
+        } else {
+            compare(job, view, None).await.map(Some)
+        }
     };
     look(job, read).await
 }
 
 async fn compare(job: &Job, view: View, name: Option<&str>) -> Result<Diff> {
-    let (work, state) = (&view.work, &view.stored_state.state);
-    let (held, published) =
-        (state.held().map(|(it, _)| &it.generation), state.published.as_ref().map(|it| &it.generation));
+    let (work, release) = (&view.work, &view.stored.state.release);
+    let (held, published) = (release.guard_hold().map(|(it, _)| it), release.published_generation());
     let (from, to) = match held {
         Some(held) => (published, held),
-        None => {
-            let replaced = state.with_fate(|fate| fate == Fate::Replaced { was_interrupted: false }).next();
-            (replaced, published.ok_or(Error::NothingPublished)?)
-        }
+        None => (release.seen.previous.map(|id| &release[id]), published.ok_or(Error::NothingPublished)?),
     };
     let (before, after) = futures::try_join!(Side::of(work, from), Side::of(work, Some(to)))?;
     // This worker may lack the job's settings, or have newer ones.
-    let in_force = [&job.recipe.rules, &to.recipe.rules];
+    let in_force = [&job.settings.rules.shaping, &to.settings.rules.shaping];
     let mut diff = Diff {
         from: from.map(|it| it.number),
         to: to.number,
@@ -88,7 +88,9 @@ async fn compare(job: &Job, view: View, name: Option<&str>) -> Result<Diff> {
     for sample in name.map_or(sampled, |name| vec![name.to_owned()]) {
         match futures::try_join!(before.body(&sample, &in_force), after.body(&sample, &in_force)) {
             // Of a generation that is not kept, only the names and hashes are left.
-            Err(Error::Damaged { .. }) if !from.is_some_and(|from| state.kept().any(|it| it.id == from.id)) => {}
+            Err(error)
+                if error.damaged_file().is_some()
+                    && !from.is_some_and(|from| release.deployable().contains(&from.id)) => {}
             Ok((None, None)) => return Err(Error::NoSuchReport(sample)),
             bodies => diff.samples.push(bodies.map(|(before, after)| ReportDiff { name: sample, before, after })?),
         }
@@ -109,7 +111,7 @@ impl Diff {
         let see_after = |_, entry: Entry| {
             match before.reports.index.find(entry.name) {
                 None => note(&mut self.added, &mut added, 1, &entry),
-                Some(old) if old.md5 != entry.md5 => note(&mut self.changed, &mut changed, CHANGED_SAMPLES, &entry),
+                Some(old) if old.md5 != entry.md5() => note(&mut self.changed, &mut changed, CHANGED_SAMPLES, &entry),
                 Some(_) => {}
             }
             Result::<_>::Ok(())
@@ -129,24 +131,24 @@ impl Diff {
 /// The reports of one generation, or of none.
 struct Side<'a> {
     work: &'a WorkArea,
-    rules: Option<&'a Rules>,
+    rules: Option<&'a Shaping>,
     reports: Reports,
 }
 
 impl<'a> Side<'a> {
     async fn of(work: &'a WorkArea, generation: Option<&'a Generation>) -> Result<Self> {
         let reports = match generation {
-            Some(generation) => Reports::load(work, generation, LetterCase::Matters).await?,
+            Some(generation) => Reports::load(work, snapshot_of(generation)?, LetterCase::Matters).await?,
             None => Reports::default(),
         };
-        Ok(Self { work, rules: generation.map(|it| &it.recipe.rules), reports })
+        Ok(Self { work, rules: generation.map(|it| &it.settings.rules.shaping), reports })
     }
 
     fn rows(&self) -> StoredRows<'_> {
         self.reports.rows(self.work)
     }
 
-    async fn body(&self, name: &str, in_force: &[&Rules]) -> Result<Option<Box<RawValue>>> {
+    async fn body(&self, name: &str, in_force: &[&Shaping]) -> Result<Option<Box<RawValue>>> {
         let Some((report, rules)) = self.reports.index.find(name).zip(self.rules) else { return Ok(None) };
         let (reports, wanted) = (self.rows(), RowSet::of(report.row..report.row + 1));
         let row = reports.read(&wanted).try_next().await?.map(|row| String::from_utf8_lossy(&row.json).into_owned());

@@ -1,14 +1,14 @@
 //! Takes out of a stored report the members that a setting has hidden since.
 
 use crate::json::{items_of, members_of};
-use crate::mapping::{Endpoint, Rules, sources_of};
+use crate::mapping::{Endpoint, Shaping, sources_of};
 
 /// What lies deeper is not shown.
 const MOST_LEVELS: usize = 64;
 
 /// `rules` are those that the report `name` was made under.
-pub fn without_private(json: &str, name: &str, rules: &Rules, in_force: &[&Rules]) -> String {
-    if in_force.iter().all(|later| rules.members_hidden_by(later).is_empty()) {
+pub fn without_private(json: &str, name: &str, shaping: &Shaping, in_force: &[&Shaping]) -> String {
+    if in_force.iter().all(|later| shaping.members_hidden_by(later).is_empty()) {
         return json.to_owned();
     }
     let is_hidden_in = |endpoint: &Endpoint, path: &str| {
@@ -16,10 +16,10 @@ pub fn without_private(json: &str, name: &str, rules: &Rules, in_force: &[&Rules
             return false;
         };
         let public = sources_of(path, &endpoint.fields);
-        let sources = Vec::from_iter(public.iter().flat_map(|it| sources_of(it, &rules.selection.fields)));
+        let sources = Vec::from_iter(public.iter().flat_map(|it| sources_of(it, &shaping.selection.fields)));
         !sources.is_empty() && in_force.iter().any(|later| !sources.iter().any(|source| later.may_publish(source)))
     };
-    let endpoints = Vec::from_iter(rules.endpoints.iter().filter(|it| rules.fits(&it.name, name)));
+    let endpoints = Vec::from_iter(shaping.endpoints.iter().filter(|it| shaping.fits(&it.name, name)));
     redact(json, "", 0, &|path| endpoints.iter().any(|endpoint| is_hidden_in(endpoint, path)))
 }
 

@@ -7,16 +7,17 @@ mod text;
 use parking_lot::Mutex;
 use serde::Serialize;
 
-pub use self::parts::GenerationProgress;
-use super::look;
-use crate::compat::View;
 use crate::cursor::{ReadCursor, Timestamp};
-use crate::release::{CandidatePhase, Decision, HistoryEntry, RestartPolicy, SkipReason, State, wording};
-use crate::runtime::{Job, Outcome, Result, Task, Verdict, hours_between};
+use crate::release::{Decision, Generation, HistoryEntry, Release, RestartPolicy, SkipReason};
+use crate::runtime::upgrade::look;
+use crate::runtime::{Job, Outcome, Result, Verdict, View, hours_between};
 use crate::snapshot::DataError;
 use crate::source::Fingerprint;
 use crate::storage::Time;
-use crate::work::{StoredClaim, claim_record};
+use crate::text::counted;
+use crate::work::{StoredClaim, Task, claim_record};
+
+pub use self::parts::GenerationProgress;
 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -33,11 +34,11 @@ pub struct Status {
     pub published: Option<Data>,
     /// The generation that was last begun.
     pub generation: Option<GenerationProgress>,
-    /// Of the published generation.
+    /// This and the next two counts are those of the published generation.
     pub reports: u64,
     pub written: u64,
     pub deleted: u64,
-    /// Of the published generation, and of a newer one.
+    /// The warnings of the published generation, and of a newer one.
     pub warnings: Vec<String>,
     /// Oldest first.
     pub history: Vec<PastGeneration>,
@@ -96,75 +97,94 @@ fn unknown(job: &Job) -> Status {
 }
 
 /// The work area comes first, so that it is shown even if the source or an upstream cursor is out of reach.
-async fn fill_in(status: &mut Status, job: &Job, View { work, stored_state }: View) -> Result<()> {
-    let state = &stored_state.state;
-    let is_kept = |entry: &HistoryEntry| entry.published && state.kept().any(|it| Some(it.number) == entry.generation);
-    let is_undone = |entry: &HistoryEntry| state.undone().any(|it| Some(it.number) == entry.generation);
-    status.history = state
-        .history
-        .iter()
-        .map(|entry| PastGeneration { entry: entry.clone(), kept: is_kept(entry), undone: is_undone(entry) })
-        .collect();
-    if let Some(published) = &state.published {
-        let Outcome { totals, written, deleted, warnings, .. } = Outcome::of_published(Verdict::Published, published);
-        (status.reports, status.written, status.deleted, status.warnings) =
-            (totals.reports, written, deleted, warnings);
+async fn fill_in(status: &mut Status, job: &Job, View { work, stored }: View) -> Result<()> {
+    let (state, release) = (&stored.state, &stored.state.release);
+    status.history = release.history.iter().map(|entry| PastGeneration::of(entry, release)).collect();
+    let Outcome { totals, written, deleted, warnings, .. } =
+        Outcome::of_published(Verdict::Published, release).with_data_warnings(&work).await;
+    (status.reports, status.written, status.deleted, status.warnings) = (totals.reports, written, deleted, warnings);
+    let published = release.published_generation();
+    let newer = release.guard_hold().map(|(it, _)| it).or(release.unfinished());
+    if let Some(newer) = newer.filter(|it| published.is_none_or(|published| published.number != it.number)) {
+        let warnings = Outcome::of_generation(Verdict::Due, newer).with_data_warnings(&work).await.warnings;
+        status.warnings.extend(warnings.iter().map(|warning| format!("in generation {}, {warning}", newer.number)));
     }
-    if let Some(newer) = state.held().map(|(it, _)| &it.generation).or(state.unfinished()) {
-        let is_published = state.published.as_ref().is_some_and(|it| it.generation.number == newer.number);
-        let warnings = newer.warnings.iter().filter(|_| !is_published);
-        status.warnings.extend(warnings.map(|warning| format!("in generation {}, {warning}", newer.number)));
-    }
-    status.published = state.published.as_ref().map(|it| Data::new(it.generation.time, stored_state.now));
+    status.published = published.map(|it| Data::new(it.data.time, stored.now));
     // The claims of paused tasks still say how far those have come.
-    let unpaused = State { pause: None, ..state.clone() };
-    let claims = claim_record::read_all(&job.work, |task| task.is_current(&unpaused)).await?;
-    status.generation = parts::progress(&work, state, &claims).await?;
+    let claims = claim_record::read_all(&job.work, |task| state.unpaused_phase_of(task).is_some()).await?;
     status.cursor = job.cursor().load().await.ok().filter(|front| *front > Timestamp::MIN);
+    let restoring = release.restoring().map(|it| it.number);
+    status.has_work = restoring.is_some() || (release.pause.is_none() && release.unfinished().is_some());
+    status.generation = parts::progress(&work, state, &claims).await.map_err(|error| error.beside(release.held()))?;
 
-    let restoring = state.live.as_ref().filter(|live| live.is_rollback()).map(|live| live.generation.number);
-    status.has_work = restoring.is_some() || (state.pause.is_none() && state.unfinished().is_some());
-
-    let found = job.finder().assess(&stored_state, RestartPolicy::OnNewSettings).await?;
+    let found = job.finder().assess(&stored, RestartPolicy::OnNewSettings).await?;
     status.upstream_cursor = Some(found.window.back).filter(|back| *back < Timestamp::MAX);
     status.source = found.survey.signal.ok().map(|signal| Data::new(Timestamp::clamped(signal.time), found.survey.now));
     let source = job.source.address();
-    let in_words = |(verdict, reason): (Verdict, SkipReason)| (verdict, Some(wording::of(&reason, &source)));
-    (status.state, status.reason) = match found.decision {
-        Decision::Paused(reason) => in_words((Verdict::Paused, reason)),
-        Decision::Begin(_) if let Some(flaw) = lack_of_room(state, &found.survey.fingerprint) => {
-            in_words((Verdict::Failed, SkipReason::Bad(flaw.clone())))
+    let outcome = Outcome::of_decision(&found.decision, release, &source);
+    (status.state, status.reason) = match (found.decision, restoring) {
+        (Decision::Paused(reason), Some(number)) => {
+            (Verdict::Paused, Some(format!("{}; meanwhile {}", reason.in_words(&source), being_restored(number))))
         }
-        Decision::Begin(_) | Decision::Reconsider => in_words((Verdict::Due, SkipReason::NextRunStarts)),
-        _ if state.unfinished().is_some() => in_words(activity(&claims, restoring)),
-        decision => {
-            let outcome = Outcome::of_decision(&decision, state, &source).minding_refusals(state);
+        (Decision::Paused(_), None) => (outcome.state, outcome.reason),
+        (Decision::Begin(_), _) if let Some(error) = lack_of_room(release, &found.survey.fingerprint) => {
+            (Verdict::Failed, Some(error.to_string()))
+        }
+        (Decision::Begin(_) | Decision::Reconsider, _) => {
+            (Verdict::Due, Some("the next run, event or timer starts on the source's data".into()))
+        }
+        (decision, _) if release.unfinished().is_some() => {
+            let (verdict, activity) = activity(&claims, restoring);
+            let waits = matches!(decision, Decision::Blocked(SkipReason::Held(_)));
+            let waiting = outcome.reason.filter(|_| waits).map(|reason| format!("; meanwhile {reason}"));
+            (
+                if waits && verdict == Verdict::Working { Verdict::Blocked } else { verdict },
+                Some(activity + &waiting.unwrap_or_default()),
+            )
+        }
+        _ => {
+            let outcome = outcome.minding_refusals(release);
             (outcome.state, outcome.reason)
         }
     };
     status.has_work |= status.state == Verdict::Due;
-    if let (Verdict::Paused, Some(reason), Some(number)) = (status.state, &mut status.reason, restoring) {
-        *reason += &format!("; meanwhile {}", wording::of(&SkipReason::RollingBack(number), &source));
-    }
     if status.state == Verdict::UpToDate {
         status.published = status.published.or(status.source);
     }
     Ok(())
 }
 
-/// Each run tries such data again, but a person most likely has to act.
-fn lack_of_room<'a>(state: &'a State, data: &Fingerprint) -> Option<&'a DataError> {
-    match &state.candidate.as_ref().filter(|it| it.generation.fingerprint == *data)?.phase {
-        CandidatePhase::Bad(flaw @ DataError::NoRoom(_)) => Some(flaw),
-        _ => None,
+impl PastGeneration {
+    fn of(entry: &HistoryEntry, release: &Release) -> Self {
+        let is_it = |it: &Generation| Some(it.number) == entry.generation;
+        Self {
+            entry: entry.clone(),
+            kept: entry.published && release.kept_generations().any(is_it),
+            undone: release.undone().any(is_it),
+        }
     }
 }
 
+/// Each run tries data again for which there was no room, but a person most likely has to act.
+fn lack_of_room<'a>(release: &'a Release, data: &Fingerprint) -> Option<&'a DataError> {
+    release
+        .candidate
+        .as_ref()
+        .filter(|it| it.has_no_room() && release[it.generation].data.fingerprint == *data)?
+        .error()
+}
+
 /// What the claims on an unfinished generation say of it.
-fn activity(claims: &[(Task, StoredClaim)], restoring: Option<u64>) -> (Verdict, SkipReason) {
+fn activity(claims: &[(Task, StoredClaim)], restoring: Option<u64>) -> (Verdict, String) {
     let workers = claims.iter().filter(|(_, claim)| claim.is_live()).count() as u64;
-    match claims.iter().find_map(|(_, claim)| claim.record.failure.clone()) {
-        Some(failure) => (Verdict::Failed, SkipReason::LastAttemptFailed(failure)),
-        None => (Verdict::Working, restoring.map_or(SkipReason::Workers(workers), SkipReason::RollingBack)),
+    match (claims.iter().find_map(|(_, claim)| claim.record.failure.as_ref()), restoring, workers) {
+        (Some(failure), ..) => (Verdict::Failed, format!("the last attempt failed: {failure}")),
+        (_, Some(number), _) => (Verdict::Working, being_restored(number)),
+        (_, _, 0) => (Verdict::Working, "no worker is on it now; the next run, message or timer carries on".into()),
+        (_, _, count) => (Verdict::Working, format!("{} under way", counted(count, "task"))),
     }
+}
+
+fn being_restored(number: u64) -> String {
+    format!("generation {number} is being restored; any run, message or timer carries on")
 }

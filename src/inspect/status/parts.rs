@@ -5,25 +5,25 @@ use std::ops::Range;
 use serde::Serialize;
 
 use crate::cursor::Timestamp;
-use crate::deploy::batch;
-use crate::release::{CandidatePhase, Generation, Live, State};
-use crate::runtime::{Result, Step, Task};
-use crate::snapshot::{Catalog, Counts, PartTally, Rejection, RowSet, Totals};
+use crate::deploy::Deployment;
+use crate::release::{Candidate, Generation, Release, Stage};
+use crate::runtime::{Checkpoint, Result, State};
+use crate::snapshot::{Build, Catalog, Counts, Layout, PartTally, Rejection, RowSet, Totals};
 use crate::source::Part;
-use crate::work::{StoredClaim, WorkArea, results};
+use crate::work::{Step, StoredClaim, Task, WorkArea, results};
 
 #[derive(Debug, Serialize)]
 pub struct GenerationProgress {
     pub number: u64,
     pub time: Timestamp,
-    pub phase: Stage,
+    pub phase: ShownPhase,
     pub totals: Totals,
     pub parts: Vec<PartProgress>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Stage {
+pub enum ShownPhase {
     Staging,
     Checking,
     Publishing,
@@ -57,7 +57,7 @@ impl GenerationProgress {
     /// How much of it is in the destination.
     pub fn percent(&self) -> u64 {
         let published: u64 = self.parts.iter().map(|part| part.lines_published).sum();
-        if self.phase == Stage::Done { 100 } else { published * 100 / self.totals.counts.total_lines.max(1) }
+        if self.phase == ShownPhase::Done { 100 } else { published * 100 / self.totals.counts.total_lines.max(1) }
     }
 }
 
@@ -75,15 +75,23 @@ pub async fn progress(
     state: &State,
     claims: &[(Task, StoredClaim)],
 ) -> Result<Option<GenerationProgress>> {
-    let Some((generation, phase)) = latest(state) else { return Ok(None) };
-    let parts = work.layout(generation).await?.parts;
-    let catalog = if generation.catalog.is_some() { work.catalog(generation).await? } else { Catalog::default() };
+    let release = &state.release;
+    let Some((generation, phase)) = latest(release) else { return Ok(None) };
+    let parts = work.load::<Layout>(&generation.data.layout).await?.parts;
+    let catalog = match (
+        &generation.snapshot,
+        release.candidate.as_ref().filter(|it| it.generation == generation.id).and_then(Candidate::own_catalog),
+    ) {
+        (Some(snapshot), _) => snapshot.open(work).await?.1,
+        (None, Some(name)) => work.load(name).await?,
+        (None, None) => Catalog::default(),
+    };
     let (mut tallies, mut rows) = (catalog.tallies(), catalog.rows_by_part());
     tallies.resize(parts.len(), PartTally::default());
     rows.resize(parts.len(), 0..0);
     let mut stored = None;
-    if let Some(live) = state.live.as_ref().filter(|_| phase == Stage::Publishing) {
-        let reports = stored_rows(work, live, &catalog, claims).await?;
+    if let Some(deployment) = state.deploy.current.as_ref().filter(|_| phase == ShownPhase::Publishing) {
+        let reports = stored_rows(work, deployment, &catalog, claims).await?;
         // A list has rows of any part and a row may give several reports, so each part shows the share of all.
         let share = reports.len() as f64 / generation.totals.reports.max(1) as f64;
         let shares = rows.iter().flat_map(|rows| rows.clone().take((rows.len() as f64 * share) as usize));
@@ -93,7 +101,7 @@ pub async fn progress(
     let parts = parts.map(|((part, tally), rows)| part_progress(part, tally, phase, rows, stored.as_ref())).collect();
     Ok(Some(GenerationProgress {
         number: generation.number,
-        time: generation.time,
+        time: generation.data.time,
         phase,
         totals: generation.totals,
         parts,
@@ -101,34 +109,37 @@ pub async fn progress(
 }
 
 /// The generation that is being worked on, or else the last to have ended.
-fn latest(state: &State) -> Option<(&Generation, Stage)> {
-    let coming = state.coming().map(|candidate| match candidate.phase {
-        CandidatePhase::Converting { .. } => (&candidate.generation, Stage::Staging),
-        _ => (&candidate.generation, Stage::Checking),
+fn latest(release: &Release) -> Option<(&Generation, ShownPhase)> {
+    let coming = release.coming().map(|candidate| match candidate.stage {
+        Stage::Building(Build::Converting { .. }) => (&release[candidate.generation], ShownPhase::Staging),
+        _ => (&release[candidate.generation], ShownPhase::Checking),
     });
-    let live = state.live.as_ref().map(|it| (&it.generation, Stage::Publishing));
-    let bad = state.candidate.as_ref().filter(|it| matches!(it.phase, CandidatePhase::Bad(_)));
-    let published = state.published.as_ref().map(|it| (&it.generation, Stage::Done));
-    let held = state.held().map(|(it, _)| (&it.generation, Stage::Held));
-    coming.or(live).or(held).or(bad.map(|it| (&it.generation, Stage::Bad))).or(published)
+    let live = release.live_generation().map(|it| (it, ShownPhase::Publishing));
+    let held = release.guard_hold().map(|(it, _)| (it, ShownPhase::Held));
+    let bad = release
+        .candidate
+        .as_ref()
+        .filter(|it| it.error().is_some())
+        .map(|it| (&release[it.generation], ShownPhase::Bad));
+    coming.or(live).or(held).or(bad).or(release.published_generation().map(|it| (it, ShownPhase::Done)))
 }
 
 /// The rows that need no more work.
 async fn stored_rows(
     work: &WorkArea,
-    live: &Live,
+    deployment: &Deployment,
     catalog: &Catalog,
     claims: &[(Task, StoredClaim)],
 ) -> Result<RowSet> {
-    let (plan, done) = futures::try_join!(batch::plan_of(work, live), results::done(work, live.epoch))?;
+    let (plan, done) = futures::try_join!(deployment.load_plan(work), results::done(work, deployment.epoch))?;
     let mut rows = plan.skip;
     for (batch, range) in catalog.batches.iter().cloned().enumerate() {
-        if done.contains(&Task { epoch: live.epoch, step: Step::Publish(batch) }) {
+        if done.contains(&Task { epoch: deployment.epoch, step: Step::Write(batch) }) {
             rows.insert_range(range);
         }
     }
-    for (_, claim) in claims.iter().filter(|(task, _)| task.step.is_live()) {
-        rows.0 |= &claim.record.progress.published.lock().0;
+    for (_, claim) in claims.iter().filter(|(task, _)| task.step.is_deploying()) {
+        rows.0 |= claim.record.checkpoint::<Checkpoint>().deploy.written.into_inner().0;
     }
     Ok(rows)
 }
@@ -136,18 +147,18 @@ async fn stored_rows(
 fn part_progress(
     part: Part,
     tally: PartTally,
-    phase: Stage,
+    phase: ShownPhase,
     rows: Range<u32>,
     stored: Option<&RowSet>,
 ) -> PartProgress {
     let PartTally { counts, rejections, .. } = tally;
     let rows_stored = stored.map(|stored| stored.range_cardinality(rows));
     let step = match (phase, rows_stored) {
-        (Stage::Done, _) => PartStep::Published,
+        (ShownPhase::Done, _) => PartStep::Published,
         (_, Some(stored)) if stored == counts.accepted => PartStep::Published,
         (_, Some(1..)) => PartStep::Publishing,
-        (Stage::Checking | Stage::Publishing | Stage::Held | Stage::Bad, _) => PartStep::Checked,
-        (Stage::Staging, _) => PartStep::Waiting,
+        (ShownPhase::Checking | ShownPhase::Publishing | ShownPhase::Held | ShownPhase::Bad, _) => PartStep::Checked,
+        (ShownPhase::Staging, _) => PartStep::Waiting,
     };
     let lines_published = if step == PartStep::Published { counts.total_lines } else { rows_stored.unwrap_or(0) };
     PartProgress { name: part.name, size: part.size, step, counts, lines_published, rejections }

@@ -5,7 +5,7 @@ use std::fmt;
 use chrono::{DateTime, Utc};
 use indicatif::HumanCount;
 
-use super::parts::{GenerationProgress, PartStep, Stage};
+use super::parts::{GenerationProgress, PartStep, ShownPhase};
 use super::{Data, PastGeneration, Status};
 use crate::cursor::Timestamp;
 use crate::text::{counted, printable};
@@ -44,7 +44,7 @@ impl Status {
     }
 }
 
-impl fmt::Display for Stage {
+impl fmt::Display for ShownPhase {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(&format!("{self:?}").to_lowercase())
     }

@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use super::fields::{Field, Picker};
 use super::member_usage::UsageTracker;
 use super::naming::{Namer, RowError, read_row};
-use super::profile::Profiler;
+use super::profile::{Profiler, Profiling};
 use super::requirement::Matcher;
-use super::rules::Rules;
+use super::rules::{Rules, Shaping};
 use super::types::Converter;
 use super::{lists, sort_key};
 use crate::json::{Member, Opaque, Paths, members_within};
@@ -55,19 +55,22 @@ impl From<Opaque> for Rejected {
 }
 
 impl<'a> Mapper<'a> {
-    pub fn new(rules: &'a Rules) -> Self {
+    /// With `profiling`, it also makes a profile of the rows.
+    pub fn new(rules: &'a Rules, profiling: Option<&'a Profiling>) -> Self {
+        let Rules { reading, shaping } = rules;
+        let Shaping { endpoints, selection, .. } = shaping;
         let sources =
-            rules.endpoints.iter().flat_map(|it| &it.fields).map(|it| Field { name: it.source.clone(), ..it.clone() });
-        let all_choose = rules.endpoints.iter().all(|it| !it.fields.is_empty());
+            endpoints.iter().flat_map(|it| &it.fields).map(|it| Field { name: it.source.clone(), ..it.clone() });
+        let all_choose = endpoints.iter().all(|it| !it.fields.is_empty());
         Self {
-            profiler: rules.need_a_profile().then(|| Profiler::new(&rules.unguarded)),
+            profiler: profiling.map(|it| Profiler::new(&it.exempt)),
             profiled: Picker::new(&Vec::from_iter(sources)).filter(|_| all_choose),
             rules,
-            converter: Converter::new(&rules.types, |member| rules.may_publish_whole(member)),
-            matchers: rules.selection.requirements.iter().map(Matcher::new).collect(),
-            exclude: Paths::new(rules.selection.exclude.iter().map(String::as_str)),
-            fields: Picker::new(&rules.selection.fields),
-            endpoints: rules.endpoints.iter().map(|it| (Namer::new(rules, it), Picker::new(&it.fields))).collect(),
+            converter: Converter::new(&reading.types, |member| shaping.may_publish_whole(member)),
+            matchers: selection.requirements.iter().map(Matcher::new).collect(),
+            exclude: Paths::new(selection.exclude.iter().map(String::as_str)),
+            fields: Picker::new(&selection.fields),
+            endpoints: endpoints.iter().map(|it| (Namer::new(shaping, it), Picker::new(&it.fields))).collect(),
             usage_tracker: UsageTracker::new(rules),
         }
     }
@@ -75,8 +78,8 @@ impl<'a> Mapper<'a> {
     /// Calls `give` with the endpoint's number, a name, and a body or a list's item. A rejected row gives nothing.
     pub fn map(&mut self, line: &[u8], mut give: impl FnMut(usize, &str, &[u8])) -> Result<Mapped, Rejected> {
         let line = self.converter.convert(line).map_err(RowError::WrongType)?;
-        if line.len() > self.rules.max_line_bytes {
-            return Err(RowError::TooLong(self.rules.max_line_bytes).into());
+        if line.len() > self.rules.reading.max_line_bytes {
+            return Err(RowError::TooLong(self.rules.reading.max_line_bytes).into());
         }
         let Some(row) = read_row(&line)? else { return Ok(Mapped::Blank) };
         self.usage_tracker.see(&row, &self.matchers);
@@ -98,7 +101,8 @@ impl<'a> Mapper<'a> {
             }
             let mut body =
                 fields.as_ref().map(|it| it.pick(public_members)).transpose()?.map_or(public.into(), Cow::from);
-            if let Some(list) = self.rules.endpoints[endpoint].list.as_ref().filter(|it| !it.sort_by.is_empty()) {
+            if let Some(list) = self.rules.shaping.endpoints[endpoint].list.as_ref().filter(|it| !it.sort_by.is_empty())
+            {
                 body = lists::item_of(&sort_key::of(&row, &list.sort_by)?, &body).into();
             }
             if names.len().saturating_sub(1).saturating_mul(body.len()) > MOST_COPIED_BYTES {

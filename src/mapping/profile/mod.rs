@@ -28,6 +28,13 @@ pub struct Profile {
     pub is_too_wide: bool,
 }
 
+/// How a profile is made.
+#[derive(Clone, Debug, Serialize)]
+pub struct Profiling {
+    /// The members that are not looked into.
+    pub exempt: Vec<String>,
+}
+
 /// What one member has been in all rows.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

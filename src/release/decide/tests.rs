@@ -1,15 +1,16 @@
 //! The state table, row by row. Each state is reached by the model's own transitions.
 
 use super::*;
-use crate::release::candidate::Options;
-use crate::release::commands::{CommandError, Request};
-use crate::release::guards::evidence::{Comparison, Files, Impact};
-use crate::release::guards::hold_reason::Evidence;
-use crate::release::settings::Address;
+use crate::release::candidate::{Candidate, Options, Stage};
+use crate::release::command_error::CommandError;
+use crate::release::commands::Request;
+use crate::release::generation::{DataVersion, GenerationId};
+use crate::release::guards::evidence::{Comparison, Evidence};
+use crate::release::published::Deployed;
 use crate::settings::Output;
-use crate::snapshot::{Contents, DataError};
+use crate::snapshot::{Assembled, Build, BuildOutcome, DataError, Files, Impact, SnapshotId, Totals};
 use crate::source::{Part, Place, SourceProblem};
-use crate::storage::{ETag, Time};
+use crate::storage::{Address, ETag, Time};
 
 fn at(seconds: i64) -> Time {
     Time::from_timestamp_secs(seconds).unwrap()
@@ -37,7 +38,8 @@ fn dated(folder: &str, survey: Survey) -> Survey {
 }
 
 struct Row {
-    state: State,
+    release: Release,
+    epoch: u64,
     survey: Survey,
     front: i64,
     back: i64,
@@ -50,7 +52,8 @@ struct Row {
 
 fn found(survey: Survey) -> Row {
     Row {
-        state: State::default(),
+        release: Release::default(),
+        epoch: 0,
         survey,
         front: 0,
         back: 99,
@@ -83,79 +86,99 @@ impl Row {
         self
     }
 
-    fn recipe(&self) -> Recipe {
-        let destination = Address { absolute: self.destination.into(), from_work: None };
-        Recipe::new(&self.output.rules, destination, &self.output.writing)
+    fn settings(&self) -> GenerationSettings {
+        self.output.for_generation(Address { absolute: self.destination.into(), from_work: None })
     }
 
-    /// In place of all earlier ones.
+    /// Changes the state in a new epoch.
+    fn ask<T>(&mut self, change: impl FnOnce(&mut Release, Request) -> T) -> T {
+        self.epoch += 1;
+        let (destination, keep_generations) = (&self.settings().destination, self.output.writing.keep_generations);
+        let request = Request { now: at(0), epoch: self.epoch, destination, skip_unchanged: true, keep_generations };
+        let result = change(&mut self.release, request);
+        self.release.drop_unused_generations();
+        result
+    }
+
+    /// These settings take the place of all earlier ones.
     fn set(self, settings: &[(&str, &str)]) -> Self {
         Self { output: Output::of(&[&[SHORT_NAMES], settings].concat()), ..self }
     }
 
-    fn staging(mut self, survey: Survey) -> Self {
-        let (path, signal) = (survey.path(), survey.signal.unwrap());
+    fn building(mut self, survey: Survey) -> Self {
+        let (path, signal, settings) = (survey.path(), survey.signal.unwrap(), self.settings());
+        let (time, marker, fingerprint) = (Timestamp::clamped(signal.time), signal.marker, survey.fingerprint);
         let generation = Generation {
-            number: self.state.number_for(&survey.fingerprint, &self.recipe()),
-            id: self.state.epoch + 1,
-            time: Timestamp::clamped(signal.time),
-            marker: signal.marker,
-            fingerprint: survey.fingerprint.clone(),
-            catalog: Some(String::new()),
-            path,
-            size: 1,
-            ..Generation::new(&[], self.recipe())
+            id: GenerationId(self.epoch + 1),
+            number: self.release.number_for(&fingerprint, &settings),
+            data: DataVersion {
+                time,
+                marker,
+                fingerprint,
+                path,
+                layout: String::new(),
+                size: 1,
+                takes_pieces_over: false,
+            },
+            settings,
+            totals: Totals::default(),
+            snapshot: None,
+            known_members: None,
+            pruning_put_off: None,
         };
         let options =
             Options { began: at(0), forced: false, skip_unchanged: false, keep_generations: 3, adoption: None };
-        let candidate = Candidate::new(generation, CandidatePhase::Converting { tasks: 1 }, options);
-        self.state.begin(Candidate { limits: self.output.writing.limits, waiver: self.policy.waiver(), ..candidate });
+        let stage = Stage::Building(Build::Converting { tasks: 1, previous_catalog: None });
+        let candidate =
+            Candidate { waiver: self.policy.waiver(), ..Candidate::new(generation.id, self.epoch + 1, stage, options) };
+        self.ask(|release, _| release.begin(generation, candidate));
         self
     }
 
+    fn built(self, survey: Survey, outcome: BuildOutcome) -> Self {
+        self.building(survey).with(|row| row.release.advance(Assembled { totals: Totals::default(), outcome }, at(0)))
+    }
+
     /// The data gives the reports that are called `reports`, and the guards see `evidence`.
-    fn ruled(self, survey: Survey, reports: &str, evidence: Evidence) -> Self {
-        let digest = format!("{reports} {:?}", self.output.rules.cache_control);
-        self.staging(survey).with(|row| {
-            row.state.set_candidate_phase(CandidatePhase::Passed);
-            row.state.candidate.as_mut().unwrap().generation.contents = Some(Contents { digest, samples: Vec::new() });
-            row.state.rule(&evidence, None);
-        })
+    fn reviewed(self, survey: Survey, reports: &str, evidence: Evidence) -> Self {
+        let snapshot = SnapshotId { file: String::new(), digest: reports.into() };
+        self.built(survey, BuildOutcome::Complete { snapshot, has_unreadable_lines: false }).reviewed_again(evidence)
+    }
+
+    fn reviewed_again(self, evidence: Evidence) -> Self {
+        self.with(|row| row.ask(|release, request| release.apply_review(&evidence, request.epoch)))
     }
 
     fn finished(self) -> Self {
-        self.with(|row| {
-            row.state.cursor = row.state.cursor.max(row.state.live.as_ref().map(|it| it.generation.time));
-            row.state.finish_live(0, &Default::default(), &Default::default(), at(0));
-        })
+        let live = self.release.live.clone().unwrap();
+        let deployed = Deployed { epoch: live.epoch, has_saved_cursor: !live.is_rollback(), ..Deployed::default() };
+        self.with(|row| row.ask(|release, _| release.finish(deployed, at(0))))
     }
 
     fn approve(&mut self, number: Option<u64>) -> Result<u64, CommandError> {
-        let destination = &self.recipe().destination;
-        self.state.approve(number, Request { now: at(0), destination, writing: &self.output.writing })
+        self.ask(|release, request| release.approve(number, request))
     }
 
-    fn objections(&self) -> Vec<String> {
-        let objections = self.state.held().map(|(_, hold)| hold.objections).unwrap_or_default();
-        objections.iter().map(variant_of).collect()
+    fn hold_reasons(&self) -> Vec<String> {
+        self.release.guard_hold().iter().flat_map(|(_, reasons)| *reasons).map(variant_of).collect()
     }
 
     fn kept(&self) -> Vec<u64> {
-        self.state.kept().map(|it| it.number).collect()
+        self.release.kept_generations().map(|it| it.number).collect()
     }
 
     fn bad(self, survey: Survey) -> Self {
-        self.staging(survey).with(|row| row.state.set_candidate_phase(CandidatePhase::Bad(DataError::TooManyLines)))
+        self.built(survey, BuildOutcome::Bad { error: DataError::TooManyLines, catalog: String::new() })
     }
 
     fn held(self, survey: Survey) -> Self {
         let reports = survey.fingerprint.as_str().to_owned();
-        self.ruled(survey, &reports, shrunk())
+        self.reviewed(survey, &reports, shrunk())
     }
 
     fn live(self, survey: Survey) -> Self {
         let reports = survey.fingerprint.as_str().to_owned();
-        self.ruled(survey, &reports, Evidence::default())
+        self.reviewed(survey, &reports, Evidence::default())
     }
 
     fn published(self, survey: Survey) -> Self {
@@ -163,12 +186,11 @@ impl Row {
     }
 
     fn published_as(self, survey: Survey, reports: &str) -> Self {
-        self.front(survey.now.timestamp()).ruled(survey, reports, Evidence::default()).finished()
+        self.front(survey.now.timestamp()).reviewed(survey, reports, Evidence::default()).finished()
     }
 
     fn roll_back(&mut self, to: Option<u64>) -> Result<u64, CommandError> {
-        let destination = &self.recipe().destination;
-        self.state.roll_back(to, Request { now: at(0), destination, writing: &self.output.writing })
+        self.ask(|release, request| release.roll_back(to, request))
     }
 
     fn rolled_back(mut self, to: Option<u64>) -> Self {
@@ -200,21 +222,26 @@ impl Row {
         self.with(|row| row.survey.late_part = Some("a".into()))
     }
 
+    /// The decision's variant, and that of its reason if it has one.
     fn decision(&self) -> String {
-        let Self { state, survey, policy, gone_part, .. } = self;
+        let Self { release, survey, policy, gone_part, .. } = self;
         let window = Window::new(Timestamp::clamped(at(self.front)), Timestamp::clamped(at(self.back)));
         let decision = decide(Facts {
-            state,
+            release,
             survey,
             window,
-            recipe: &self.recipe(),
-            limits: self.output.writing.limits,
+            settings: &self.settings(),
             policy: *policy,
             gone_part: *gone_part,
             has_wildcard: !survey.place.folder.is_empty(),
             has_way_changed: self.has_way_changed,
         });
-        variant_of(&decision)
+        match &decision {
+            Decision::Waiting(reason) | Decision::Blocked(reason) | Decision::Failed(reason) => {
+                format!("{}: {}", variant_of(&decision), variant_of(reason))
+            }
+            _ => variant_of(&decision),
+        }
     }
 }
 
@@ -240,8 +267,8 @@ fn ab() -> Survey {
 fn with_nothing_unfinished_the_source_and_the_cursors_decide() {
     let no_part = |row: &mut Row| row.survey.problem = Some(SourceProblem::NoPart("x.orc".into()));
     expect(vec![
-        ("no marker", found(unmarked(ab())), "Waiting"),
-        ("no marker, forced", found(unmarked(ab())).forced(), "Waiting"),
+        ("no marker", found(unmarked(ab())), "Waiting: NotReady"),
+        ("no marker, forced", found(unmarked(ab())).forced(), "Waiting: NotReady"),
         ("only the marker has gone", found(unmarked(ab())).published(ab()), "UpToDate"),
         (
             "it is ready by other signs now",
@@ -251,13 +278,17 @@ fn with_nothing_unfinished_the_source_and_the_cursors_decide() {
         ("first data", found(ab()), "Begin"),
         ("a marker alone", found(data(10, "")), "Begin"),
         ("upstream is just there", found(ab()).back(10), "Begin"),
-        ("upstream is behind", found(ab()).back(9), "Waiting"),
-        ("upstream is behind, forced", found(ab()).back(9).forced(), "Waiting"),
-        ("upstream is clearing", found(data(10, "a")).published(ab()).with(|row| row.gone_part = Some("b")), "Waiting"),
-        ("rewritten in place", found(ab()).with_late_part(), "Blocked"),
+        ("upstream is behind", found(ab()).back(9), "Waiting: UpstreamBehind"),
+        ("upstream is behind, forced", found(ab()).back(9).forced(), "Waiting: UpstreamBehind"),
+        (
+            "upstream is clearing",
+            found(data(10, "a")).published(ab()).with(|row| row.gone_part = Some("b")),
+            "Waiting: PartGone",
+        ),
+        ("rewritten in place", found(ab()).with_late_part(), "Blocked: LatePart"),
         ("rewritten in place, forced", found(ab()).with_late_part().forced(), "Begin"),
         ("a late part that is published", found(ab()).with_late_part().published(ab()), "UpToDate"),
-        ("nothing that can be read", found(data(10, "")).with(no_part), "Blocked"),
+        ("nothing that can be read", found(data(10, "")).with(no_part), "Blocked: Unreadable"),
         ("newer data", found(data(11, "a")).published(ab()), "Begin"),
         ("other data of the same second", found(marked_again(10, data(9, "ab"))).published(ab()), "Begin"),
         ("another part under the same marker", found(data(10, "abc")).published(ab()), "Begin"),
@@ -267,25 +298,25 @@ fn with_nothing_unfinished_the_source_and_the_cursors_decide() {
         ("the same data, no pruning", found(ab()).published(ab()).set(&[("Prune", "false")]), "Begin"),
         ("the same data, a default spelled out", found(ab()).published(ab()).set(&[("Prune", "true")]), "UpToDate"),
         ("the same data, more lenient", found(ab()).published(ab()).set(&[("Duplicates", "last")]), "UpToDate"),
-        ("another destination", found(data(11, "a")).published(ab()).elsewhere(), "Blocked"),
+        ("another destination", found(data(11, "a")).published(ab()).elsewhere(), "Blocked: OtherDestination"),
         ("another destination, forced", found(ab()).published(ab()).elsewhere().forced(), "Begin"),
         ("a later name", found(dated("2", data(11, "a"))).published(dated("1", ab())), "Begin"),
-        ("a backfill", found(dated("1", data(11, "a"))).published(dated("2", ab())), "Waiting"),
+        ("a backfill", found(dated("1", data(11, "a"))).published(dated("2", ab())), "Waiting: EarlierName"),
         ("a backfill, forced", found(dated("1", data(11, "a"))).published(dated("2", ab())).forced(), "Begin"),
-        ("a file that never was", found(no_file()), "Failed"),
-        ("a file that has gone", found(no_file()).published(ab()), "Waiting"),
+        ("a file that never was", found(no_file()), "Failed: NotReady"),
+        ("a file that has gone", found(no_file()).published(ab()), "Waiting: NotReady"),
         ("the same data, forced", found(ab()).published(ab()).forced(), "Begin"),
         ("rewound", found(ab()).published(ab()).front(0), "Begin"),
-        ("a cursor set ahead", found(ab()).published(ab()).front(11), "Blocked"),
+        ("a cursor set ahead", found(ab()).published(ab()).front(11), "Blocked: BeforeCursor"),
         ("a cursor set to the data's time", found(ab()).front(10), "UpToDate"),
-        ("older data", found(data(9, "a")).published(ab()), "Blocked"),
+        ("older data", found(data(9, "a")).published(ab()), "Blocked: BeforeCursor"),
         ("older data, forced", found(data(9, "a")).published(ab()).forced(), "Begin"),
     ]);
 }
 
 #[test]
 fn unfinished_data_is_replaced_only_by_newer_data_other_settings_or_force() {
-    for begun in [Row::staging, Row::live] {
+    for begun in [Row::building, Row::live] {
         let follows = |row: &mut Row| row.policy = RestartPolicy::Never;
         expect(vec![
             ("the source is the same", begun(found(ab()), ab()), "InHand"),
@@ -301,18 +332,18 @@ fn unfinished_data_is_replaced_only_by_newer_data_other_settings_or_force() {
 
 #[test]
 fn a_candidate_that_replaced_another_is_not_replaced_in_turn() {
-    let third = || found(data(12, "a")).staging(ab()).staging(data(11, "a"));
+    let third = || found(data(12, "a")).building(ab()).building(data(11, "a"));
     expect(vec![
         ("newer data", third(), "Defer"),
         ("forced", third().forced(), "Begin"),
-        ("it is damaged", third().with(|row| row.state.unprotect(2)), "Begin"),
+        ("it is damaged", third().with(|row| row.release.candidate.as_mut().unwrap().protected = false), "Begin"),
     ]);
 }
 
 #[test]
 fn bad_data_is_not_read_again_until_something_changes() {
     expect(vec![
-        ("nothing has changed", found(ab()).bad(ab()), "Failed"),
+        ("nothing has changed", found(ab()).bad(ab()), "Failed: Bad"),
         ("newer data", found(data(11, "ab")).bad(ab()), "Begin"),
         ("other settings", found(ab()).bad(ab()).with_new_settings(), "Begin"),
         ("forced", found(ab()).bad(ab()).forced(), "Begin"),
@@ -331,65 +362,71 @@ fn reports_that_are_being_restored_keep_that_number_though_the_published_generat
     let days = [(1, "x"), (2, "y"), (3, "x")];
     let mut row = days.into_iter().fold(found(ab()), |row, (day, reports)| row.published_as(data(day, "a"), reports));
     assert_eq!(row.roll_back(Some(1)), Ok(1));
-    let row = row.ruled(data(4, "a"), "x", Evidence::default());
-    assert_eq!(row.state.live.map(|it| (it.generation.number, it.is_rollback())), Some((1, false)));
+    let row = row.reviewed(data(4, "a"), "x", Evidence::default());
+    assert_eq!(row.release.publishing().map(|it| row.release[it].number), Some(1));
 }
 
 #[test]
 fn held_data_waits_for_a_person_or_for_newer_data() {
     let limited = |percent| found(ab()).held(ab()).set(&[("MaxShrinkPercent", percent)]);
-    let blocked = || found(ab()).ruled(ab(), "x", in_the_way());
+    let blocked = || found(ab()).reviewed(ab(), "x", in_the_way());
     expect(vec![
-        ("the same limit", limited("50"), "Blocked"),
+        ("the same limit", limited("50"), "Blocked: Held"),
         ("a wider limit", limited("90"), "Reconsider"),
-        ("the limit is unset", found(ab()).set(&[("MaxShrinkPercent", "5")]).held(ab()).set(&[]), "Blocked"),
+        ("the limit is unset", found(ab()).set(&[("MaxShrinkPercent", "5")]).held(ab()).set(&[]), "Blocked: Held"),
         ("approved", found(ab()).held(ab()).with(|row| _ = row.approve(None)), "InHand"),
         ("forced", found(ab()).held(ab()).forced(), "Begin"),
         ("newer data", found(data(11, "ab")).held(ab()), "Begin"),
-        ("the source is being cleared", found(unmarked(data(11, ""))).held(ab()), "Blocked"),
+        ("the source is being cleared", found(unmarked(data(11, ""))).held(ab()), "Blocked: Held"),
         ("the same, forced", found(unmarked(data(11, ""))).held(ab()).forced(), "Reconsider"),
-        ("a file is in the way", blocked(), "Blocked"),
+        ("a file is in the way", blocked(), "Blocked: Held"),
         ("the file has gone", blocked().with(|row| row.has_way_changed = true), "Reconsider"),
         ("the file is adopted", blocked().set(&[("Adopt", "true")]), "Reconsider"),
-        ("a setting is taken back", found(ab()).published(ab()).with_new_settings().held(ab()).set(&[]), "Withdraw"),
+        ("a setting is taken back", found(ab()).published(ab()).with_new_settings().held(ab()).set(&[]), "DropHold"),
     ]);
 }
 
 #[test]
-fn a_hold_names_every_objection_and_force_passes_all_but_someone_elses_file() {
+fn a_hold_names_every_reason_and_force_passes_all_but_someone_elses_file() {
     let impact = Impact { own: 1, stale: one_file(), left_behind: one_file(), ..in_the_way().impact };
     let comparison = Comparison { published: 10, reports: 1, changed: 9, rows: None };
     let evidence = || Evidence { comparison, impact: impact.clone(), ..Evidence::default() };
     let limited = || found(ab()).set(&[("MaxChangedPercent", "80")]);
     let all = ["Shrinks", "Changes", "Prunes", "PrunesLeftBehind", "ReplacesOthersFiles"];
-    assert_eq!(limited().ruled(ab(), "x", evidence()).objections(), all);
-    assert_eq!(limited().forced().ruled(ab(), "x", evidence()).objections(), ["ReplacesOthersFiles"]);
-    for (prune, objections) in [("true", &["Shrinks", "Prunes"][..]), ("false", &["Shrinks"])] {
-        let held = found(ab()).set(&[("Prune", prune)]).ruled(ab(), "x", evidence());
-        assert_eq!(held.objections(), [objections, &["ReplacesOthersFiles"]].concat());
+    assert_eq!(limited().reviewed(ab(), "x", evidence()).hold_reasons(), all);
+    assert_eq!(limited().forced().reviewed(ab(), "x", evidence()).hold_reasons(), ["ReplacesOthersFiles"]);
+    for (prune, hold_reasons) in [("true", &["Shrinks", "Prunes"][..]), ("false", &["Shrinks"])] {
+        let held = found(ab()).set(&[("Prune", prune)]).reviewed(ab(), "x", evidence());
+        assert_eq!(held.hold_reasons(), [hold_reasons, &["ReplacesOthersFiles"]].concat());
     }
 }
 
 #[test]
 fn the_limit_itself_passes() {
     let evidence = |reports, stale| Evidence {
-        review: Default::default(),
         comparison: Comparison { published: 100, reports, changed: 0, rows: None },
         impact: Impact { own: 100, stale: Files { count: stale, names: Vec::new() }, ..Impact::default() },
+        ..Evidence::default()
     };
-    let objections = |reports, stale| found(ab()).ruled(ab(), "x", evidence(reports, stale)).objections();
-    assert_eq!([objections(50, 50), objections(49, 50), objections(50, 51)], [vec![], vec!["Shrinks"], vec!["Prunes"]]);
+    let hold_reasons = |reports, stale| found(ab()).reviewed(ab(), "x", evidence(reports, stale)).hold_reasons();
+    assert_eq!(
+        [hold_reasons(50, 50), hold_reasons(49, 50), hold_reasons(50, 51)],
+        [vec![], vec!["Shrinks"], vec!["Prunes"]]
+    );
 }
 
 #[test]
 fn data_that_gives_the_held_reports_stays_held_under_its_number_and_its_limits() {
     let evidence =
         || Evidence { comparison: Comparison { published: 10, reports: 8, changed: 0, rows: None }, ..shrunk() };
-    let held = found(ab()).set(&[("MaxShrinkPercent", "10")]).ruled(ab(), "x", evidence());
-    let mut again = held.set(&[]).ruled(data(11, "a"), "x", evidence());
-    assert_eq!((again.objections(), again.state.last_number), (vec!["Shrinks".to_owned()], 1));
+    let held = found(ab()).set(&[("MaxShrinkPercent", "10")]).reviewed(ab(), "x", evidence());
+    let mut again = held.set(&[]).reviewed(data(11, "a"), "x", evidence());
+    assert_eq!((again.hold_reasons(), again.release.last_number), (vec!["Shrinks".to_owned()], 1));
     assert_eq!(again.approve(None), Ok(1));
-    assert!(again.ruled(data(12, "a"), "x", evidence()).state.live.is_some(), "a compaction has voided the approval");
+    assert!(
+        again.reviewed(data(12, "a"), "x", evidence()).release.live.is_some(),
+        "a compaction has voided the approval"
+    );
 }
 
 #[test]
@@ -403,29 +440,65 @@ fn only_its_number_approves_a_generation_that_replaced_a_held_one() {
 #[test]
 fn two_workers_whose_settings_differ_do_not_take_turns() {
     let back = found(ab()).published(ab()).with_new_settings().published(ab()).set(&[]).live(ab());
-    assert_eq!(back.objections(), ["SettingsTakeTurns"]);
-    assert_eq!(back.decision(), "Blocked");
+    assert_eq!(back.hold_reasons(), ["SettingsTakeTurns"]);
+    assert_eq!(back.decision(), "Blocked: Held");
     assert_eq!(back.with_new_settings().decision(), "UpToDate");
 }
 
 #[test]
-fn a_default_that_a_release_has_changed_starts_nothing() {
-    let earlier = |row: &mut Row| (row.output.writing.prune, row.output.rules.max_rejected_percent) = (false, 1.0);
+fn a_generation_that_an_earlier_default_kept_from_pruning_is_read_again_only_if_prune_is_given() {
+    let put_off = |row: &mut Row| {
+        row.release.generations.values_mut().for_each(|it| it.pruning_put_off = Some(PruningPutOff::EarlierDefault))
+    };
     expect(vec![
-        ("published", found(ab()).with(earlier).published(ab()).set(&[]), "UpToDate"),
-        ("held", found(ab()).with(earlier).held(ab()).set(&[]), "Blocked"),
-        ("unfinished", found(ab()).with(earlier).live(ab()).set(&[]), "InHand"),
-        ("it is given now", found(ab()).with(earlier).published(ab()).set(&[("Prune", "true")]), "Begin"),
+        ("it is unset", found(ab()).published(ab()).with(put_off), "UpToDate"),
+        ("it is given now", found(ab()).published(ab()).with(put_off).set(&[("Prune", "true")]), "Begin"),
     ]);
 }
 
 #[test]
+fn a_generation_that_was_begun_under_other_rules_is_dropped_unless_it_has_gone_live() {
+    let with_email = || found(ab()).published(data(9, "a")).set(&[("Fields", "id,email"), ("MaxShrinkPercent", "5")]);
+    let drop_outdated = |row: &mut Row| row.release.drop_outdated(&row.settings());
+    for (case, row, dropped) in [
+        ("it is being built", with_email().building(ab()), Some(2)),
+        ("it is held", with_email().held(ab()), Some(2)),
+        ("it is approved", with_email().held(ab()).with(|row| _ = row.approve(None)), Some(2)),
+        ("it is live", with_email().live(ab()), None),
+    ] {
+        let mut row = row.set(&[]);
+        assert_eq!((drop_outdated(&mut row), drop_outdated(&mut row)), (dropped, None), "{case}");
+        let row = row.building(ab());
+        let shrink = row.release.candidate_generation().unwrap().settings.holding.limits.in_force().shrink;
+        assert_eq!(shrink, Some(if dropped.is_some() { 5.0 } else { 50.0 }), "{case}");
+    }
+    assert_eq!(drop_outdated(&mut found(ab()).building(ab()).with_new_settings()), None, "only the headers differ");
+}
+
+#[test]
+fn an_approval_of_undone_data_takes_effect_or_is_refused() {
+    let undone = || found(data(11, "a")).published(data(9, "a")).published(ab()).rolled_back(None);
+    for mut row in [undone().held(data(11, "a")), undone().bad(data(11, "a"))] {
+        assert_eq!(row.approve(Some(2)), Ok(2));
+        assert_ne!(row.decision(), "Begin");
+        assert_eq!(row.reviewed_again(Evidence::default()).release.live_generation().map(|it| it.number), Some(2));
+    }
+    assert_eq!(undone().building(data(11, "a")).approve(Some(2)), Err(CommandError::OtherUnderWay(3)));
+}
+
+#[test]
+fn held_data_never_has_the_published_number() {
+    let row = found(ab()).published_as(data(9, "a"), "x").reviewed(ab(), "x", in_the_way());
+    assert_eq!(row.release.held().map(|it| it.number), Some(2));
+}
+
+#[test]
 fn a_pause_beats_new_data_and_force() {
-    let paused = || found(ab()).with(|row| row.state.pause(None, at(0)));
+    let paused = || found(ab()).with(|row| row.release.pause(None, at(0)));
     expect(vec![
         ("paused", paused(), "Paused"),
         ("forced", paused().forced(), "Paused"),
-        ("resumed", paused().with(|row| row.state.resume().unwrap()), "Begin"),
+        ("resumed", paused().with(|row| row.release.resume().unwrap()), "Begin"),
     ]);
 }
 
@@ -433,10 +506,10 @@ fn a_pause_beats_new_data_and_force() {
 fn undone_data_waits_whatever_the_cursor_says() {
     let undone = |now| found(now).published(data(9, "a")).published(ab()).rolled_back(None);
     expect(vec![
-        ("it was finished", undone(ab()), "Waiting"),
-        ("it was half out", found(ab()).published(data(9, "a")).live(ab()).rolled_back(None), "Waiting"),
-        ("rewound", undone(ab()).front(0), "Waiting"),
-        ("marked again", undone(marked_again(20, ab())), "Waiting"),
+        ("it was finished", undone(ab()), "Waiting: Undone"),
+        ("it was half out", found(ab()).published(data(9, "a")).live(ab()).rolled_back(None), "Waiting: Undone"),
+        ("rewound", undone(ab()).front(0), "Waiting: Undone"),
+        ("marked again", undone(marked_again(20, ab())), "Waiting: Undone"),
         ("approved", undone(ab()).with(|row| _ = row.approve(None)), "InHand"),
         ("other settings", undone(ab()).with_new_settings(), "Begin"),
         ("forced", undone(ab()).forced(), "Begin"),
@@ -448,9 +521,9 @@ fn undone_data_waits_whatever_the_cursor_says() {
 #[test]
 fn undone_reports_stay_undone_and_undone_data_is_held_under_other_settings() {
     let undone = |now| found(now).published(data(9, "a")).published_as(ab(), "bad").rolled_back(None);
-    let compacted = undone(data(11, "c")).ruled(data(11, "c"), "bad", Evidence::default());
-    assert_eq!((compacted.decision().as_str(), compacted.state.last_number), ("Waiting", 2));
-    assert_eq!(undone(ab()).with_new_settings().live(ab()).objections(), ["HasUndoneData"]);
+    let compacted = undone(data(11, "c")).reviewed(data(11, "c"), "bad", Evidence::default());
+    assert_eq!((compacted.decision().as_str(), compacted.release.last_number), ("Waiting: Undone", 2));
+    assert_eq!(undone(ab()).with_new_settings().live(ab()).hold_reasons(), ["HasUndoneData"]);
 }
 
 #[test]
@@ -476,12 +549,4 @@ fn a_rollback_drops_no_kept_generation_whatever_its_own_settings() {
     let mut row = (1..=3).fold(found(ab()), |row, day| row.published(data(day, "a")));
     row.output.writing.keep_generations = 1;
     assert_eq!(row.rolled_back(None).kept(), [1, 3, 2]);
-}
-
-#[test]
-fn a_pause_or_a_finished_generation_calls_for_a_new_listing() {
-    let listing = |row: Row| row.state.candidate.unwrap().listing;
-    let staging = || found(ab()).live(data(9, "a")).staging(ab());
-    let paused = staging().with(|row| row.state.pause(None, at(0)));
-    assert_eq!([listing(staging()), listing(paused), listing(staging().finished())], [0, 1, 1]);
 }

@@ -1,8 +1,29 @@
-//! What a generation would do to the site, as far as a guard asks.
+//! What is found out about a candidate, for the guards to judge.
 
 use serde::{Deserialize, Serialize};
 
-use crate::storage::ETag;
+use super::hold_reason::HoldReason;
+use crate::mapping::{MemberUsage, Rules};
+use crate::snapshot::Impact;
+
+#[derive(Clone, Debug, Default)]
+pub struct Evidence {
+    pub comparison: Comparison,
+    pub impact: Impact,
+    pub fields: FieldFindings,
+    /// What the candidate's rows have of the members that its rules name.
+    pub members: Vec<MemberUsage>,
+    /// The same for the published generation, with its rules.
+    pub published_members: Option<(Vec<MemberUsage>, Rules)>,
+}
+
+/// What `FieldGuard` has found.
+#[derive(Clone, Debug, Default)]
+pub struct FieldFindings {
+    pub reasons: Vec<HoldReason>,
+    /// The name of the candidate's list of known members.
+    pub known_members: Option<String>,
+}
 
 /// A candidate beside the published generation.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -14,50 +35,6 @@ pub struct Comparison {
     /// The accepted rows of both, if lists hold them, so that the number of reports says little.
     #[serde(default)]
     pub rows: Option<(u64, u64)>,
-}
-
-/// A number of files, with the names of the first few.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Files {
-    pub count: u64,
-    pub names: Vec<String>,
-}
-
-/// A candidate beside what is in the destination.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Impact {
-    /// The job's reports that are there.
-    pub own: u64,
-    /// Those of them that no row gives any more.
-    pub stale: Files,
-    /// The stale ones that a generation has left there while `Prune` was off.
-    pub left_behind: Files,
-    /// Someone else's files that a report would replace, with the version of the first.
-    pub in_the_way: Files,
-    pub first_in_the_way: ETag,
-    /// Someone else's files that only fit the template.
-    pub others: Files,
-}
-
-impl Files {
-    const NAMED: usize = 5;
-
-    pub fn add(&mut self, name: &str) {
-        self.count += 1;
-        if self.names.len() < Self::NAMED {
-            self.names.push(name.to_owned());
-        }
-    }
-}
-
-impl Impact {
-    pub fn add_in_the_way(&mut self, name: &str, etag: &ETag) {
-        if self.in_the_way.count == 0 {
-            self.first_in_the_way = etag.clone();
-        }
-        self.in_the_way.add(name);
-    }
 }
 
 impl Comparison {

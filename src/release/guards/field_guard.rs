@@ -7,8 +7,9 @@ use serde::{Deserialize, Serialize};
 use super::hold_reason::HoldReason;
 use crate::json::{JsonTypes, is_within, overlap};
 use crate::mapping::{Profile, Profiled, Rules, Selection, Setting, sources_of};
+use crate::snapshot::Checks;
 
-/// Of each kind. `diff` has them all.
+/// A hold names so many members for each kind of reason. `diff` has them all.
 const MOST_NAMED: usize = 8;
 /// How often a member of a rare object is empty swings from day to day, and says nothing.
 const FEWEST_RARE_PARENTS: u64 = 20;
@@ -22,7 +23,7 @@ pub struct KnownMembers(BTreeMap<String, KnownMember>);
 struct KnownMember {
     types: JsonTypes,
     item_types: JsonTypes,
-    /// It stays one, also on a day with few keys.
+    /// A map stays a map, also on a day with few keys.
     is_map: bool,
 }
 
@@ -31,17 +32,18 @@ struct KnownMember {
 pub struct Reviewed<'a> {
     pub profile: &'a Profile,
     pub rules: &'a Rules,
+    pub checks: &'a Checks,
 }
 
 impl KnownMembers {
-    /// Once `generation` is public too.
-    pub fn with(&self, Reviewed { profile, rules }: Reviewed) -> Self {
+    /// The known members once this generation is public too.
+    pub fn with(&self, Reviewed { profile, rules, checks }: Reviewed) -> Self {
         let mut known = self.clone();
-        known.0.retain(|path, _| rules.may_show(path));
+        known.0.retain(|path, _| rules.shaping.may_show(path));
         for (path, Profiled { shape, .. }) in
             profile.members().into_iter().filter(|(path, it)| it.has_values() && !self.is_in_a_map(path))
         {
-            let is_map = shape.is_opaque && rules.guards(&path);
+            let is_map = shape.is_opaque && checks.guards(&path);
             let member = known.0.entry(path).or_default();
             member.types |= shape.types;
             member.item_types |= shape.item_types;
@@ -55,16 +57,16 @@ impl KnownMembers {
     }
 
     /// `self` is what was known once `before` was public.
-    pub fn objections(&self, before: Reviewed, after: Reviewed, empty_rise: Option<f64>) -> Vec<HoldReason> {
+    pub fn reasons(&self, before: Reviewed, after: Reviewed, empty_rise: Option<f64>) -> Vec<HoldReason> {
         if after.profile.is_too_wide {
             return vec![HoldReason::TooWide];
         }
         let asked_for = newly_named(before.rules, after.rules);
         let is_watched = |path: &str| {
             let is_asked_for = |source: &String| asked_for.iter().any(|named| overlap(source, named));
-            after.rules.guards(path)
+            after.checks.guards(path)
                 && !self.is_in_a_map(path)
-                && !sources_of(path, &after.rules.selection.fields).iter().any(is_asked_for)
+                && !sources_of(path, &after.rules.shaping.selection.fields).iter().any(is_asked_for)
         };
         let (mut new, mut retyped) = (BTreeMap::new(), Vec::new());
         for (member, now) in
@@ -73,14 +75,14 @@ impl KnownMembers {
             match self.0.get(&member) {
                 None if outer_paths(&member).any(|outer| new.contains_key(outer)) => {}
                 None => {
-                    let Selection { fields, exclude, .. } = &after.rules.selection;
+                    let Selection { fields, exclude, .. } = &after.rules.shaping.selection;
                     let exclude = [exclude.clone(), sources_of(&member, fields)].concat().join(",");
                     new.insert(
                         member.clone(),
                         HoldReason::NewMember { member, exclude, filled_percent: 100.0 - now.empty_percent() },
                     );
                 }
-                Some(known) => retyped.extend(known.objection_to(member, now)),
+                Some(known) => retyped.extend(known.reason_in(member, now)),
             }
         }
         let emptier = empty_rise.map_or_else(Vec::new, |limit| emptier(before, after, limit, is_watched));
@@ -89,7 +91,7 @@ impl KnownMembers {
 }
 
 impl KnownMember {
-    fn objection_to(self, member: String, Profiled { shape, .. }: Profiled) -> Option<HoldReason> {
+    fn reason_in(self, member: String, Profiled { shape, .. }: Profiled) -> Option<HoldReason> {
         let new_type = |was: JsonTypes, now: JsonTypes, of_items| {
             let (was, now) = (was.but_null(), now.but_null().without(was));
             // An array that was always empty had no type to change.
@@ -111,18 +113,24 @@ fn outer_paths(path: &str) -> impl Iterator<Item = &str> {
 
 /// The members of the source that a changed `Fields`, `Types` or `Endpoints` asks for.
 fn newly_named(before: &Rules, after: &Rules) -> Vec<String> {
-    let fields =
-        after.selection.fields.iter().filter(|it| !before.selection.fields.contains(it)).map(|it| it.source.clone());
-    let types = after.types.members.iter().filter(|(member, it)| before.types.members.get(*member) != Some(it));
+    let fields = after
+        .shaping
+        .selection
+        .fields
+        .iter()
+        .filter(|it| !before.shaping.selection.fields.contains(it))
+        .map(|it| it.source.clone());
+    let types =
+        after.reading.types.members.iter().filter(|(member, it)| before.reading.types.members.get(*member) != Some(it));
     let named = &after.named_members() - &before.named_members();
     let of_endpoints = named.into_iter().filter(|(setting, _)| *setting == Setting::Fields).map(|(_, member)| member);
     fields.chain(types.map(|(member, _)| member.clone())).chain(of_endpoints).collect()
 }
 
 fn emptier(before: Reviewed, after: Reviewed, limit: f64, is_watched: impl Fn(&str) -> bool) -> Vec<HoldReason> {
-    let hidden = before.rules.members_hidden_by(after.rules);
+    let hidden = before.rules.shaping.members_hidden_by(&after.rules.shaping);
     let has_lost_a_member = |path: &str| {
-        sources_of(path, &before.rules.selection.fields)
+        sources_of(path, &before.rules.shaping.selection.fields)
             .iter()
             .any(|source| hidden.iter().any(|it| is_within(it, source)))
     };
@@ -139,7 +147,7 @@ fn emptier(before: Reviewed, after: Reviewed, limit: f64, is_watched: impl Fn(&s
                 (percent(shape, was.objects), shape_now.map_or(100.0, |it| percent(it, now.objects)));
             if after_percent - before <= limit || has_lost_a_member(&member) {
                 parents.extend(shape_now.map(|it| (format!("{member}."), shape, it)));
-            } else if is_watched(&member) && after.rules.may_show(&member) {
+            } else if is_watched(&member) && after.rules.shaping.may_show(&member) {
                 found.push(HoldReason::Emptier { member, before, after: after_percent, limit });
             }
         }
@@ -147,8 +155,8 @@ fn emptier(before: Reviewed, after: Reviewed, limit: f64, is_watched: impl Fn(&s
     found
 }
 
-fn shortened(mut objections: Vec<HoldReason>) -> Vec<HoldReason> {
-    let more = objections.split_off(objections.len().min(MOST_NAMED)).len();
-    objections.extend((more > 0).then_some(HoldReason::MoreMembers(more)));
-    objections
+fn shortened(mut reasons: Vec<HoldReason>) -> Vec<HoldReason> {
+    let more = reasons.split_off(reasons.len().min(MOST_NAMED)).len();
+    reasons.extend((more > 0).then_some(HoldReason::MoreMembers(more)));
+    reasons
 }

@@ -2,16 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::evidence::{Comparison, Files, Impact, percent};
+use super::evidence::Comparison;
 use crate::json::JsonTypes;
 use crate::mapping::Setting;
-use crate::release::generation::Generation;
-use crate::release::warning::Warning;
-use crate::settings::Percents;
+use crate::snapshot::Files;
 use crate::storage::ETag;
-
-/// With no `MaxShrinkPercent`, data that shrinks by more than this gets a warning.
-const NOTABLE_SHRINK_PERCENT: f64 = 50.0;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -29,9 +24,9 @@ pub enum HoldReason {
         stale: u64,
         own: u64,
     },
-    /// No rollback would bring these back, and the user has not asked for pruning.
+    /// No rollback would bring these reports back, and the user has not asked for pruning.
     PrunesLeftBehind(Files),
-    /// `first` is the version of the first of them.
+    /// `first` is the version of the first of the files.
     ReplacesOthersFiles {
         files: Files,
         first: ETag,
@@ -73,33 +68,17 @@ pub enum HoldReason {
         now: JsonTypes,
         of_items: bool,
     },
-    /// In percent of its parents.
+    /// The figures are in percent of the objects that could have the member.
     Emptier {
         member: String,
         before: f64,
         after: f64,
         limit: f64,
     },
-    /// So many more are like those before.
+    /// So many more members have a reason like those before.
     MoreMembers(usize),
     /// The rows have too many members to tell whether one is new.
     TooWide,
-}
-
-/// All that was found out about a candidate.
-#[derive(Clone, Debug, Default)]
-pub struct Evidence {
-    pub comparison: Comparison,
-    pub impact: Impact,
-    pub review: Review,
-}
-
-/// What `FieldGuard` has found.
-#[derive(Clone, Debug, Default)]
-pub struct Review {
-    pub objections: Vec<HoldReason>,
-    /// The name of the candidate's list of known members.
-    pub known_members: Option<String>,
 }
 
 /// How much a person has let pass.
@@ -114,34 +93,7 @@ pub enum Waiver {
 }
 
 impl HoldReason {
-    /// All that the evidence shows.
-    pub fn find(
-        generation: &Generation,
-        limits: Percents,
-        Evidence { comparison, impact, .. }: &Evidence,
-    ) -> Vec<Self> {
-        let exceeded = |limit: Option<f64>, percent: f64| limit.filter(|limit| percent > *limit);
-        let (comparison, stale, own) = (*comparison, impact.stale.count, impact.own);
-        let prunes_unasked = generation.prunes() && generation.recipe.unset.prune;
-        let objections = [
-            exceeded(limits.shrink, comparison.shrink_percent()).map(|limit| Self::Shrinks { limit, comparison }),
-            exceeded(limits.changed, comparison.changed_percent()).map(|limit| Self::Changes { limit, comparison }),
-            exceeded(limits.prune.filter(|_| generation.prunes()), percent(stale, own)).map(|limit| Self::Prunes {
-                limit,
-                stale,
-                own,
-            }),
-            (prunes_unasked && impact.left_behind.count > 0)
-                .then(|| Self::PrunesLeftBehind(impact.left_behind.clone())),
-            (impact.in_the_way.count > 0).then(|| Self::ReplacesOthersFiles {
-                files: impact.in_the_way.clone(),
-                first: impact.first_in_the_way.clone(),
-            }),
-        ];
-        objections.into_iter().flatten().collect()
-    }
-
-    /// The least that lets it pass.
+    /// The least waiver that lets it pass.
     pub fn waiver(&self) -> Waiver {
         match self {
             Self::ReplacesOthersFiles { .. }
@@ -164,24 +116,14 @@ impl HoldReason {
         }
     }
 
-    /// A file in the destination whose change may end the objection, in the version that was seen.
+    /// Whether it comes from what the job has done before, and not from the reports.
+    pub fn is_from_history(&self) -> bool {
+        matches!(self, Self::SettingsTakeTurns | Self::HasUndoneData(_))
+    }
+
+    /// A file in the destination whose change may end the hold, in the version that was seen.
     pub fn file(&self) -> Option<(&str, &ETag)> {
         let Self::ReplacesOthersFiles { files, first } = self else { return None };
         Some((files.names.first()?, first))
     }
-}
-
-/// What is worth knowing in the evidence, though it holds nothing back.
-pub fn warnings(
-    generation: &Generation,
-    limits: Percents,
-    Evidence { comparison, impact, .. }: &Evidence,
-) -> Vec<Warning> {
-    let has_shrunk = limits.shrink.is_none() && comparison.shrink_percent() > NOTABLE_SHRINK_PERCENT;
-    let warnings = [
-        has_shrunk.then_some(Warning::Shrunk(*comparison)),
-        generation.prune_doubt.clone().filter(|_| generation.recipe.prune).map(Warning::NotPruned),
-        (impact.others.count > 0).then(|| Warning::OthersFiles(impact.others.clone())),
-    ];
-    warnings.into_iter().flatten().collect()
 }

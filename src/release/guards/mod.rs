@@ -1,6 +1,61 @@
 //! The guards, which hold well-formed data for a person.
+//!
+//! Each looks at the `evidence` and gives a `hold_reason`. This file has those that count reports against `limits`.
+//! `field_guard` and `named_members` look at members.
 
 pub mod evidence;
 pub mod field_guard;
 pub mod hold_reason;
+pub mod limits;
 pub mod named_members;
+pub mod wording;
+
+use self::evidence::{Evidence, percent};
+use self::hold_reason::HoldReason;
+use self::limits::Percents;
+use super::generation::Generation;
+use super::warning::ReleaseWarning;
+
+/// With no `MaxShrinkPercent`, data that shrinks by more than this gets a warning.
+const NOTABLE_SHRINK_PERCENT: f64 = 50.0;
+
+/// The reasons that the counts of reports and files show.
+pub fn reasons_in(
+    Evidence { comparison, impact, .. }: &Evidence,
+    generation: &Generation,
+    limits: Percents,
+) -> Vec<HoldReason> {
+    let exceeded = |limit: Option<f64>, percent: f64| limit.filter(|limit| percent > *limit);
+    let (comparison, stale, own) = (*comparison, impact.stale.count, impact.own);
+    let prunes_unasked = generation.prunes() && generation.settings.holding.switches.left_behind_reports;
+    let reasons =
+        [
+            exceeded(limits.shrink, comparison.shrink_percent()).map(|limit| HoldReason::Shrinks { limit, comparison }),
+            exceeded(limits.changed, comparison.changed_percent())
+                .map(|limit| HoldReason::Changes { limit, comparison }),
+            exceeded(limits.prune.filter(|_| generation.prunes()), percent(stale, own))
+                .map(|limit| HoldReason::Prunes { limit, stale, own }),
+            (prunes_unasked && impact.left_behind.count > 0)
+                .then(|| HoldReason::PrunesLeftBehind(impact.left_behind.clone())),
+            (impact.in_the_way.count > 0).then(|| HoldReason::ReplacesOthersFiles {
+                files: impact.in_the_way.clone(),
+                first: impact.first_in_the_way.clone(),
+            }),
+        ];
+    reasons.into_iter().flatten().collect()
+}
+
+/// What is worth knowing in the evidence, though it holds nothing back.
+pub fn warnings_in(
+    Evidence { comparison, impact, .. }: &Evidence,
+    generation: &Generation,
+    limits: Percents,
+) -> Vec<ReleaseWarning> {
+    let has_shrunk = limits.shrink.is_none() && comparison.shrink_percent() > NOTABLE_SHRINK_PERCENT;
+    let warnings = [
+        has_shrunk.then_some(ReleaseWarning::Shrunk(*comparison)),
+        generation.pruning_put_off.filter(|_| !generation.leaves_stale_reports_behind()).map(ReleaseWarning::NotPruned),
+        (impact.others.count > 0).then(|| ReleaseWarning::OthersFiles(impact.others.clone())),
+    ];
+    warnings.into_iter().flatten().collect()
+}

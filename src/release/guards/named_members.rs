@@ -2,33 +2,35 @@
 
 use super::hold_reason::HoldReason;
 use crate::json::is_within;
-use crate::mapping::{MemberUsage, Setting};
-use crate::release::generation::Generation;
-use crate::release::settings::Recipe;
+use crate::mapping::{MemberUsage, Rules, Setting, Shaping};
+use crate::release::settings::{GenerationSettings, Holding};
 
-pub fn objections(candidate: &Generation, published: Option<&Generation>) -> Vec<HoldReason> {
-    let earlier = published.map_or(&[][..], |it| &it.sightings);
+/// `usages` are those of the candidate's rows. `published` has those of the published rows, and their rules.
+pub fn reasons(
+    settings: &GenerationSettings,
+    usages: &[MemberUsage],
+    published: Option<&(Vec<MemberUsage>, Rules)>,
+) -> Vec<HoldReason> {
+    let (shaping, Holding { checks, switches, .. }) = (&settings.rules.shaping, &settings.holding);
+    let earlier = published.map_or(&[][..], |(usages, _)| usages);
     let before = |now: &MemberUsage| earlier.iter().find(|it| (it.setting, &it.member) == (now.setting, &now.member));
-    let of_named = candidate.sightings.iter().filter_map(|now| to_named(candidate, now, before(now)));
+    let of_named = usages.iter().filter_map(|now| reason_in(shaping, now, before(now)));
     let is_unhidden = |it: &&MemberUsage| {
         let is_asked_for = |now: &MemberUsage| {
             now.setting == Setting::Fields && is_within(&now.member, &it.member) && before(now).is_none()
         };
-        let Recipe { rules, unset, .. } = &candidate.recipe;
-        // Without any of these settings, a set-up may be NuGet's again, where the guard is off by default.
-        let is_guarded = (rules.field_guard || unset.field_guard) && rules.guards(&it.member);
-        let was_hidden = it.setting == Setting::Exclude && it.is_seen && is_guarded;
-        was_hidden && rules.may_publish(&it.member) && !candidate.sightings.iter().any(is_asked_for)
+        let was_hidden =
+            it.setting == Setting::Exclude && it.is_seen && switches.unhidden_members && checks.guards(&it.member);
+        was_hidden && shaping.may_publish(&it.member) && !usages.iter().any(is_asked_for)
     };
     let unhidden = earlier.iter().filter(is_unhidden).map(|it| HoldReason::Unhides(it.member.clone()));
-    let unfiltered = published
-        .into_iter()
-        .flat_map(|it| it.recipe.rules.selection.required_beyond(&candidate.recipe.rules.selection));
+    let unfiltered =
+        published.into_iter().flat_map(|(_, rules)| rules.shaping.selection.required_beyond(&shaping.selection));
     of_named.chain(unhidden).chain(unfiltered.map(|member| HoldReason::Unfilters(member.into()))).collect()
 }
 
 /// `before` is `None` if the setting newly names the member.
-fn to_named(candidate: &Generation, now: &MemberUsage, before: Option<&MemberUsage>) -> Option<HoldReason> {
+fn reason_in(shaping: &Shaping, now: &MemberUsage, before: Option<&MemberUsage>) -> Option<HoldReason> {
     let MemberUsage { setting, member, nearest, .. } = now.clone();
     // Parquet leaves out the nulls that JSON writes, so only other values show that a member is still there.
     let found = now.types.but_null();
@@ -43,8 +45,7 @@ fn to_named(candidate: &Generation, now: &MemberUsage, before: Option<&MemberUsa
     {
         return Some(HoldReason::WhereNearlyFits { member, listed: listed.clone() });
     }
-    let listed =
-        candidate.recipe.rules.selection.requirements.iter().find(|it| it.member == member)?.types().but_null();
+    let listed = shaping.selection.requirements.iter().find(|it| it.member == member)?.types().but_null();
     (!found.is_empty() && !listed.is_empty() && !found.meets(listed)).then_some(HoldReason::WhereNeverFits {
         member,
         found,

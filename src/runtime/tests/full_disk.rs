@@ -12,7 +12,7 @@ async fn bytes_in(storage: &Storage) -> usize {
 }
 
 #[tokio::test(start_paused = true)]
-async fn it_fails_with_the_reason_and_gives_the_room_back() {
+async fn data_that_fills_the_disk_fails_with_the_reason_and_gives_the_room_back() {
     // The rows take about 45 KB and their index more, so the disk fills at different steps.
     for capacity in [30_000, 55_000, 70_000, 100_000] {
         let mut work = memory();

@@ -42,7 +42,7 @@ async fn a_users_file_is_in_the_way_in_any_spelling() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn so_it_is_for_a_rollback() {
+async fn a_users_file_is_in_the_way_of_a_rollback_in_any_spelling() {
     let site = site(&[]);
     site.publish(&rows(1, ["config", "x"])).await;
     site.publish(&rows(2, ["x"])).await;
@@ -54,7 +54,7 @@ async fn so_it_is_for_a_rollback() {
 async fn a_manifest_that_changes_only_its_case_stays() {
     let mut site = site(&[("Manifest", "Index.json")]);
     site.publish(&rows(1, ["x"])).await;
-    Arc::get_mut(&mut site.job).unwrap().recipe.rules.manifest = Some("index.json".into());
+    Arc::get_mut(&mut site.job).unwrap().settings.rules.shaping.manifest = Some("index.json".into());
     site.publish(&rows(2, ["x"])).await;
     assert_eq!(names(&site.out).await, ["Index.json", "x.json"]);
 }

@@ -50,9 +50,9 @@ impl Site {
     fn new(work: Memory, out: Memory, settings: &[(&str, &str)]) -> Self {
         let (source, work, out) = (Storage::new(memory()), Storage::new(work), Storage::new(out));
         let naming = [("NameTemplate", "{id}.json"), ("KeyField", "id"), ("KeyCase", "preserve")];
-        let Output { rules, writing, .. } = Output::of(&[&naming, settings].concat());
+        let output = Output::of(&[&naming, settings].concat());
         let sizes = Sizes { conversion: 0, ..Sizes::USUAL };
-        let job = Job::on([&source, &work, &out].map(Storage::clone), &rules, &writing, sizes);
+        let job = Job::on([&source, &work, &out].map(Storage::clone), &output, sizes);
         Self { source, work, out, job: Arc::new(job) }
     }
 

@@ -6,10 +6,9 @@ use super::*;
 use crate::deploy::Destination;
 use crate::release::RestartPolicy;
 use crate::runtime::perform::perform;
-use crate::runtime::schedule::Step;
-use crate::runtime::state_file;
+use crate::runtime::schedule::next_tasks;
 use crate::storage::Condition;
-use crate::work::{WorkArea, results};
+use crate::work::Step;
 
 /// Enough for several tasks in each phase.
 const ROWS: u32 = 4_000;
@@ -20,11 +19,11 @@ async fn cut_off_before(step: Step) -> Site {
     let (mut site, stop) = (Site::new(memory(), memory(), &[]), CancellationToken::new());
     site.publish(&rows(1, 0..ROWS)).await;
     site.deliver(&rows(2, 0..ROWS)).await;
-    crate::runtime::upgrade::find(&site.job, site.job.finder(), RestartPolicy::OnNewSettings).await.unwrap();
+    site.job.finder().find(RestartPolicy::OnNewSettings).await.unwrap();
     loop {
-        let state = state_file::read(&site.job.work).await.unwrap().state;
-        let task = results::next_tasks(&site.job.work, &state).await.unwrap()[0];
-        if task.step == step && task.phase(&state).unwrap().is_shared() {
+        let state = site.job.state.read().await.unwrap().state;
+        let task = next_tasks(&site.job.work, &state).await.unwrap()[0];
+        if task.step == step && state.phase_of(task).unwrap().is_shared() {
             break;
         }
         perform(&site.job, &state, task, &stop).await.unwrap();
@@ -40,13 +39,13 @@ async fn cut_off_before(step: Step) -> Site {
     }
     let job = Arc::get_mut(&mut site.job).unwrap();
     job.destination = Destination::new(out.clone(), job.writing.parallelism, job.writing.max_per_second);
-    job.work = WorkArea::new(site.work.clone());
+    job.forget();
     Site { out, ..site }
 }
 
 #[tokio::test(start_paused = true)]
 async fn reports_that_were_recorded_as_written_are_compared_again() {
-    let site = cut_off_before(Step::Finish).await;
+    let site = cut_off_before(Step::Deploy).await;
     put(&site.out, "1.json", rows(1, [1]).trim()).await;
     put(&site.out, "2.json", "").await;
     site.out.delete("4.json", &Condition::None).await.unwrap();
@@ -56,7 +55,7 @@ async fn reports_that_were_recorded_as_written_are_compared_again() {
 
 #[tokio::test(start_paused = true)]
 async fn converted_data_that_was_lost_is_read_again() {
-    let site = cut_off_before(Step::Judge).await;
+    let site = cut_off_before(Step::Prepare).await;
     for name in names(&site.work).await.iter().filter(|name| name.contains("data/3-") && name.ends_with("entries")) {
         put(&site.work, name, "").await;
     }

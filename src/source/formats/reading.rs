@@ -101,7 +101,7 @@ impl Body {
 
 /// How to read a part, and how much of it.
 #[derive(Clone, Default)]
-pub struct Reading {
+pub struct ReadOptions {
     pub max_row_bytes: usize,
     /// Only the lines or row groups that start in this range. A part that cannot be cut belongs to its first range.
     pub bytes: Option<Range<u64>>,
@@ -115,7 +115,7 @@ pub struct Reading {
 
 pub type MemberTest = Arc<dyn Fn(&str) -> bool + Send + Sync>;
 
-impl Reading {
+impl ReadOptions {
     /// A row that is too long is only rejected. But a small file can expand almost for ever, so past this it is refused.
     pub fn most_wasted_bytes(&self) -> u64 {
         4 * (self.max_row_bytes as u64).max(64 << 20)

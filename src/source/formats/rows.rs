@@ -16,7 +16,7 @@ use super::lines::Lines;
 pub use super::parquet::Footers;
 #[cfg(feature = "parquet")]
 use super::parquet::ParquetRows;
-use super::reading::{Body, Reading, Record};
+use super::reading::{Body, ReadOptions, Record};
 use crate::source::part::Part;
 use crate::source::{Result, partition};
 
@@ -71,7 +71,7 @@ enum Reader {
     Documents {
         chunks: Chunks,
         splitter: DocumentSplitter,
-        reading: Reading,
+        reading: ReadOptions,
     },
     Csv(Box<CsvRows>),
     #[cfg(feature = "parquet")]
@@ -79,7 +79,7 @@ enum Reader {
 }
 
 impl Rows {
-    pub async fn open(part: &Part, body: Body, mut reading: Reading, footers: &Footers) -> Result<Self> {
+    pub async fn open(part: &Part, body: Body, mut reading: ReadOptions, footers: &Footers) -> Result<Self> {
         let head = body.bytes(0..HEAD_BYTES as u64).await?;
         let is_parquet = has_no_ending(&part.name) && Format::of_head(&head) == Some(Format::Parquet);
         let format = if is_parquet { Format::Parquet } else { part.format() };
@@ -133,7 +133,7 @@ impl Rows {
 }
 
 impl Reader {
-    async fn of_json(bytes: Chunks, codec: Option<Codec>, reading: Reading) -> Result<Self> {
+    async fn of_json(bytes: Chunks, codec: Option<Codec>, reading: ReadOptions) -> Result<Self> {
         let (head, rest) = decode::head(decode::text(bytes, UTF_8).await?.1).await?;
         let (is_documents, chunks, max_bytes) =
             (starts_documents(&head), decode::rejoin(head, rest), reading.max_row_bytes);
@@ -195,8 +195,10 @@ mod tests {
     }
 
     async fn read_named(name: &str, bytes: Vec<u8>) -> Result<Vec<Bytes>> {
-        let (part, reading) =
-            (Part { name: name.into(), ..Part::default() }, Reading { max_row_bytes: 100, ..Reading::default() });
+        let (part, reading) = (
+            Part { name: name.into(), ..Part::default() },
+            ReadOptions { max_row_bytes: 100, ..ReadOptions::default() },
+        );
         let (mut rows, mut all) =
             (Rows::open(&part, Body::Held(bytes.into()), reading, &Footers::default()).await?, Vec::new());
         while let Some(row) = rows.next().await? {

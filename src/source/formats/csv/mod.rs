@@ -18,7 +18,7 @@ use self::cells::{Cells, line_ends};
 use self::header::Header;
 use super::corruption::Corruption;
 use super::decode::{self, Chunks};
-use super::reading::{Reading, Record, Unreadable};
+use super::reading::{ReadOptions, Record, Unreadable};
 use crate::source::Result;
 
 /// The header must end within this much text.
@@ -46,7 +46,7 @@ struct Text {
 
 impl CsvRows {
     /// `usual_separator` is the one that the part's name suggests.
-    pub async fn open(bytes: Chunks, usual_separator: u8, reading: &Reading) -> Result<Self> {
+    pub async fn open(bytes: Chunks, usual_separator: u8, reading: &ReadOptions) -> Result<Self> {
         let stated = reading.csv.encoding.as_ref().and_then(|name| Encoding::for_label(name.as_bytes()));
         let (encoding, chunks) = decode::text(bytes, stated.unwrap_or(UTF_8)).await?;
         let mut text = Text { chunks: chunks.fuse(), unread: BytesMut::new(), line: 1, encoding };
@@ -168,7 +168,7 @@ impl Text {
     }
 
     /// Takes any title too. `None` if the part is blank, as Spark leaves one that has no rows.
-    fn take_header(&mut self, usual_separator: u8, reading: &Reading) -> Result<Option<Header>, Corruption> {
+    fn take_header(&mut self, usual_separator: u8, reading: &ReadOptions) -> Result<Option<Header>, Corruption> {
         let head = &self.unread[..self.unread.len().min(HEAD_BYTES)];
         let whole_lines = &head[..if self.chunks.is_done() { head.len() } else { line_ends(head).last().unwrap_or(0) }];
         self.expect_valid(whole_lines)?;

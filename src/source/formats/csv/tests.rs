@@ -7,12 +7,16 @@ use serde_json::Value;
 use super::*;
 use crate::source::formats::reading::Dialect;
 
-fn reading(needed: &[&str]) -> Reading {
-    Reading { max_row_bytes: 2_000, needed: needed.iter().map(|it| it.to_string()).collect(), ..Reading::default() }
+fn reading(needed: &[&str]) -> ReadOptions {
+    ReadOptions {
+        max_row_bytes: 2_000,
+        needed: needed.iter().map(|it| it.to_string()).collect(),
+        ..ReadOptions::default()
+    }
 }
 
 /// Each row's line, and its JSON or why it is rejected.
-async fn read(bytes: &[u8], chunk_bytes: usize, reading: &Reading) -> Result<Vec<(u64, String)>> {
+async fn read(bytes: &[u8], chunk_bytes: usize, reading: &ReadOptions) -> Result<Vec<(u64, String)>> {
     let chunks = Vec::from_iter(bytes.chunks(chunk_bytes).map(|chunk| Ok(bytes::Bytes::copy_from_slice(chunk))));
     let (mut rows, mut line, mut all) =
         (CsvRows::open(stream::iter(chunks).boxed(), b',', reading).await?, 0, Vec::new());
@@ -96,7 +100,7 @@ async fn what_cannot_be_read_rightly_is_refused_by_line_and_cause() {
 #[tokio::test]
 async fn the_settings_say_what_the_file_cannot() {
     let csv = Dialect { separator: Some(b':'), has_quotes: false, encoding: Some("windows-1252".into()) };
-    let rows = read(b"sku:a,b\n\"\x80:\xE9\n", 100, &Reading { csv, ..reading(&["sku"]) }).await.unwrap();
+    let rows = read(b"sku:a,b\n\"\x80:\xE9\n", 100, &ReadOptions { csv, ..reading(&["sku"]) }).await.unwrap();
     assert_eq!(rows, [(2, r#"{"sku":"\"€","a,b":"é"}"#.into())]);
 }
 

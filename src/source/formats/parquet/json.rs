@@ -13,10 +13,10 @@ use super::form::{Column, Form, Holds, Origin};
 use super::time;
 use crate::json::compact_json;
 use crate::source::formats::corruption::Corruption;
-use crate::source::formats::reading::{Reading, Row};
+use crate::source::formats::reading::{ReadOptions, Row};
 
 pub struct Encoder<'a> {
-    reading: &'a Reading,
+    reading: &'a ReadOptions,
     out: Vec<u8>,
     /// The row's place in its file.
     row_number: u64,
@@ -37,7 +37,7 @@ fn refused(what: &str) -> Unfit {
 }
 
 impl<'a> Encoder<'a> {
-    pub fn new(reading: &'a Reading) -> Self {
+    pub fn new(reading: &'a ReadOptions) -> Self {
         Self { reading, out: Vec::new(), row_number: 0, wasted_bytes: 0 }
     }
 

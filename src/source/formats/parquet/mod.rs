@@ -30,7 +30,7 @@ use self::json::Encoder;
 use self::schema::Footer;
 pub use self::schema::Footers;
 use super::corruption::Corruption;
-use super::reading::{Body, Reading, Row};
+use super::reading::{Body, ReadOptions, Row};
 use crate::source::{Error, Result};
 
 const BATCH_BYTES: u64 = 2 << 20;
@@ -56,7 +56,7 @@ pub struct ParquetRows {
 }
 
 impl ParquetRows {
-    pub fn open(body: Body, reading: Reading, projection: Projection, footers: Footers) -> Self {
+    pub fn open(body: Body, reading: ReadOptions, projection: Projection, footers: Footers) -> Self {
         let (sender, bundles) = mpsc::channel(2);
         let (key, file) = (body.identity(), ParquetFile::new(body));
         tokio::task::spawn_blocking(move || {
@@ -86,7 +86,7 @@ impl ParquetRows {
 fn read(
     file: &ParquetFile,
     footer: &Footer,
-    reading: &Reading,
+    reading: &ReadOptions,
     projection: &Projection,
     send: impl Fn(Vec<Row>) -> bool,
 ) -> Result<(), Corruption> {
@@ -158,7 +158,7 @@ fn starts_in(group: &RowGroupMetaData, bytes: Option<&Range<u64>>, file_size: u6
 }
 
 /// Refuses a row group whose rows are too large on average, before any is decoded.
-fn batch_rows(group: &RowGroupMetaData, reading: &Reading) -> Result<usize, Corruption> {
+fn batch_rows(group: &RowGroupMetaData, reading: &ReadOptions) -> Result<usize, Corruption> {
     let decoded = |column: &ColumnChunkMetaData| {
         (column.num_values() as u64).saturating_mul(VALUE_BYTES).saturating_add(column.uncompressed_size() as u64)
     };
@@ -170,7 +170,7 @@ fn batch_rows(group: &RowGroupMetaData, reading: &Reading) -> Result<usize, Corr
 }
 
 /// A file with a column that has no JSON form is refused before any row is read.
-fn columns(footer: &Footer, projection: &Projection, reading: &Reading) -> Result<Vec<Column>, Corruption> {
+fn columns(footer: &Footer, projection: &Projection, reading: &ReadOptions) -> Result<Vec<Column>, Corruption> {
     let mut columns = match &projection.reshape {
         Some(reshape) => reshape(footer.columns_with(&Fields::empty())),
         None => footer.columns()?,

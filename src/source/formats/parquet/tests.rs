@@ -26,7 +26,7 @@ fn file_of(columns: Vec<(&str, ArrayRef)>) -> Bytes {
 pub async fn rows_of(file: &Bytes, max_row_bytes: usize, bytes: Option<Range<u64>>) -> Result<Vec<Row>> {
     let mut rows = ParquetRows::open(
         Body::Held(file.clone()),
-        Reading { max_row_bytes, bytes, ..Reading::default() },
+        ReadOptions { max_row_bytes, bytes, ..ReadOptions::default() },
         Projection::default(),
         Footers::default(),
     );

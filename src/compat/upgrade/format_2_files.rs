@@ -11,13 +11,13 @@ use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Migration;
-use crate::release::{CandidatePhase, Generation, Warning};
-use crate::runtime::{Result, unless_damaged};
+use super::old_state::{Contents, Generation, Phase, Warning};
 use crate::snapshot::{
-    Bundle, Catalog, Counts, File, Layout, LetterCase, PartTally, Piece, RowSet, Segment, SegmentBuilder, Sizes,
-    StoredRows, piece,
+    Bundle, Catalog, Counts, DataWarning, Layout, LetterCase, PartTally, Piece, RowSet, Segment, SegmentBuilder, Sizes,
+    StoredRows, catalog,
 };
 use crate::source::{Body, Corruption, Lines, Part, Place, Record};
+use crate::work::{File, Result, unless_damaged};
 
 /// It stood in a batch for a row that was too long to copy.
 const TOO_LONG: &[u8] = b"\xFF(too long)";
@@ -69,7 +69,7 @@ fn folder(generation: &Generation) -> String {
 
 impl Migration<'_> {
     async fn read<T: DeserializeOwned>(&self, name: String) -> Result<Option<T>> {
-        unless_damaged(self.job.work.read(&name).await)
+        unless_damaged(self.old_work.read(&name).await)
     }
 
     pub(super) async fn old_layout(&self, generation: &Generation) -> Result<OldLayout> {
@@ -84,17 +84,17 @@ impl Migration<'_> {
         Ok(layout)
     }
 
-    /// For one that was judged. If its files are damaged, its catalog is one that does not exist.
+    /// Gives a checked generation its catalog. If its files are damaged, its catalog is one that does not exist.
     pub(super) async fn bring_over(&self, generation: &mut Generation) -> Result<()> {
         let layout = self.save_layout(generation, self.old_layout(generation).await?).await?;
-        let (folder, rules) = (folder(generation), &generation.recipe.rules);
+        let (folder, rules) = (folder(generation), &generation.recipe.rules.rules().shaping);
         generation.catalog = Some(format!("{folder}summary.json"));
         let Some((segments, losers)) = self.segments_in(&folder).await? else { return Ok(()) };
         let parts =
             0..segments.iter().flat_map(|it| &it.tally).map(|it| it.part + 1).fold(layout.parts.len(), usize::max);
         let piece = Piece { parts, segments, copies: copies(generation, &layout), ..Piece::default() };
         let mut catalog = Catalog::of(vec![piece], rules);
-        if rules.have_lists() {
+        if rules.has_lists() {
             let groups = self.segments_in(&format!("{folder}groups/")).await?;
             // Without them it is bad, or damaged. It must not pass for one that has no reports.
             let lost = Bundle { entries: format!("{folder}groups/summary.json"), count: 1, ..Bundle::default() };
@@ -103,14 +103,14 @@ impl Migration<'_> {
         } else {
             catalog.losers = losers;
         }
-        catalog.batches = piece::cut(catalog.reports(), |bytes| Sizes::USUAL.batch(bytes));
+        catalog.batches = catalog::cut(catalog.reports(), |bytes| Sizes::USUAL.batch(bytes));
         let index = unless_damaged(StoredRows::of_reports(self.work, &catalog).index(LetterCase::Matters).await)?;
-        (generation.batches, generation.contents) = (catalog.batches.len(), index.map(|it| it.contents(rules)));
+        generation.contents = index.map(|it| Contents { samples: it.sample_names() });
         generation.catalog = Some(self.work.save(generation.id, "catalog", &catalog).await?);
         Ok(())
     }
 
-    /// With the losers. A generation that was only compared with had no rows left.
+    /// Also returns the losers. A generation that was only compared with had no rows left.
     async fn segments_in(&self, folder: &str) -> Result<Option<(Vec<Segment>, RowSet)>> {
         let Some(Summary { batches, mut parts, losers }) = self.read(format!("{folder}summary.json")).await? else {
             return Ok(None);
@@ -135,12 +135,12 @@ impl Migration<'_> {
         Ok(Some((batches.into_iter().enumerate().map(segment).collect(), losers)))
     }
 
-    /// For one that was staged and not yet judged. `None` if its files are damaged.
-    pub(super) async fn judge_staged(
+    /// Builds a generation that was staged and not yet checked. `None` if its files are damaged.
+    pub(super) async fn build_from_staged(
         &self,
         generation: &mut Generation,
         is_public_already: bool,
-    ) -> Result<Option<CandidatePhase>> {
+    ) -> Result<Option<Phase>> {
         let layout = self.save_layout(generation, self.old_layout(generation).await?).await?;
         let staged = self.read::<Staged>(format!("{}batches.json", folder(generation))).await?;
         let Some(Staged { batches, corrupt }) = staged.filter(|_| layout.parts.len() as u64 == generation.totals.parts)
@@ -153,36 +153,36 @@ impl Migration<'_> {
             let Some(segment) = unless_damaged(self.check(generation, batch).await)? else { return Ok(None) };
             piece.segments.push(segment);
         }
-        generation.warnings.retain(|warning| matches!(warning, Warning::Ignored { .. }));
-        self.preview(is_public_already).of_pieces(generation, &layout, vec![piece]).await.map(|it| Some(it.phase))
+        generation.warnings.retain(|warning| matches!(warning, Warning::Data(DataWarning::Ignored { .. })));
+        self.build(generation, &layout, Some(vec![piece]), is_public_already).await.map(Some)
     }
 
     async fn check(&self, generation: &Generation, batch: &Batch) -> Result<Segment> {
-        let (OldFile { file, seal }, rules) = (&batch.file, &generation.recipe.rules);
+        let (OldFile { file, seal }, rules) = (&batch.file, &generation.recipe.rules.rules());
         let mut lines = match (self.work.open(file).await?, seal["checksum"].as_u64()) {
-            (Body::Stored(blob), None) => Lines::starting_in(&blob, batch.range.clone(), rules.max_line_bytes),
+            (Body::Stored(blob), None) => Lines::starting_in(&blob, batch.range.clone(), rules.reading.max_line_bytes),
             (body, checksum) => {
                 let bytes = body.bytes(0..file.size).await?;
                 if checksum.is_some_and(|it| it != xxh3_64(&bytes)) {
-                    return Err(self.job.work.damaged(&file.name));
+                    return Err(self.old_work.damaged(&file.name));
                 }
-                Lines::new(Body::Held(bytes).stream(0..file.size).err_into().boxed(), rules.max_line_bytes)
+                Lines::new(Body::Held(bytes).stream(0..file.size).err_into().boxed(), rules.reading.max_line_bytes)
             }
         };
-        let mut builder = SegmentBuilder::new(rules, true);
+        let mut builder = SegmentBuilder::new(rules, None, true);
         while let Some(line) = lines.next().await? {
             let part = batch.parts.iter().rfind(|(_, start)| *start <= line.offset).map_or(0, |(part, _)| *part);
             let lacks_line_end = lines.lacks_final_end() || batch.unended.contains(&line.offset);
             let row = line.text.filter(|text| text != TOO_LONG);
             if batch.range.contains(&line.offset) {
-                builder.check(part, &Record { offset: Some(line.offset), lacks_line_end, ..row.into() });
+                builder.add_row(part, &Record { offset: Some(line.offset), lacks_line_end, ..row.into() });
             }
         }
-        self.work.save_segment(generation.id, builder.take(), Some(file)).await
+        Segment::save(self.work, generation.id, builder.take(), Some(file)).await
     }
 }
 
-/// It kept the parts as upstream wrote them if they were JSON files in one folder.
+/// Format 2 kept the parts as upstream wrote them if they were JSON files in one folder.
 fn copies(generation: &Generation, layout: &Layout) -> Vec<(usize, String)> {
     let parts = (0..layout.parts.len()).filter(|_| Layout::is_flat_json(&layout.parts, &layout.place));
     parts.map(|part| (part, format!("{}copies/{part}", folder(generation)))).collect()

@@ -8,7 +8,7 @@
 // Storage can do more than cursors ask of it.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
-// In layers: each module imports only from the groups below its own.
+// The modules stand in layers: each imports only from the groups below its own.
 #[cfg(feature = "cli")]
 pub mod cli;
 #[cfg(feature = "cli")]

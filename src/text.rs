@@ -82,7 +82,7 @@ pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = (usize, &'a str)>
     known.into_iter().filter(is_near).min().map(|(_, name)| name)
 }
 
-/// In brackets and after a space, or nothing.
+/// A suggestion in brackets and after a space, or nothing.
 #[cfg(feature = "cli")]
 pub fn did_you_mean(nearest: Option<&str>) -> String {
     nearest.map(|it| format!(" (did you mean {it}?)")).unwrap_or_default()

@@ -28,7 +28,7 @@ pub enum Error {
         problem: String,
     },
 
-    /// For cursors implemented outside this crate.
+    /// A cursor that is implemented outside this crate has failed.
     #[error(transparent)]
     Other(#[from] Box<dyn std::error::Error + Send + Sync>),
 }

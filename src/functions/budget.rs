@@ -14,7 +14,7 @@ const DEFAULT_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 const LONGEST_TIMEOUT: Duration = Duration::from_secs(60 * 60);
 /// Event Grid sends an event again after 30 s.
 const EVENT_TIMEOUT: Duration = Duration::from_secs(20);
-/// For the writes in flight, the checkpoint and the metrics.
+/// This much time is left for the writes in flight, the checkpoint and the metrics.
 const WIND_DOWN: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -42,7 +42,7 @@ const STALL: Duration = Duration::from_secs(30);
 
 pub struct Handler {
     job: Job,
-    /// To tell our events from others without asking storage.
+    /// The source's location tells our events from others without asking storage.
     source: Location,
     metrics: Metrics,
     budget: Budget,

@@ -30,8 +30,8 @@ struct Packed {
 pub fn package(folder: &Path, binary: &Path) -> io::Result<PathBuf> {
     expect_no_other_app(folder)?;
     let content = fs::read(binary).map_err(blame(binary))?;
-    if let Some(flaw) = unfit_for_azure(&content) {
-        tracing::warn!("{} {flaw}; it may serve for `func start`, but see docs/deploying.md", binary.display());
+    if let Some(problem) = unfit_for_azure(&content) {
+        tracing::warn!("{} {problem}; it may serve for `func start`, but see docs/deploying.md", binary.display());
     }
     let is_for_windows = binary.extension().is_some_and(|it| it.eq_ignore_ascii_case("exe"));
     let program = format!("{PROGRAM}{}", if is_for_windows { ".exe" } else { "" });

@@ -42,7 +42,7 @@ impl App {
         Self { handler, blobs: Storage::azure(&account, &container, "").unwrap(), container }
     }
 
-    /// With `part-0.json` and so on, each of so many lines.
+    /// The source gets `part-0.json` and so on, each of so many lines.
     async fn with_parts(self, sizes: &[usize]) -> Self {
         for (part, lines) in sizes.iter().enumerate() {
             let text: String = (0..*lines).map(|line| format!("{{\"PackageId\":\"P{part}.{line}\"}}\n")).collect();

@@ -25,7 +25,7 @@ use super::dns::Resolver;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// To the origin, or to a proxy that tunnels to it.
+/// A connection goes to the origin, or to a proxy that tunnels to it.
 type Link = MaybeHttpsStream<TokioIo<TcpStream>>;
 type Connection = MaybeHttpsStream<Link>;
 
@@ -57,7 +57,7 @@ impl Dialer {
         tcp.set_nodelay(true);
         // This shares the time out among a host's addresses, so that a dead one leaves some for the next.
         tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-        // Or the kernel might deliver a request many minutes after we gave it up.
+        // Without this, the kernel might deliver a request many minutes after we gave it up.
         #[cfg(target_os = "linux")]
         tcp.set_tcp_user_timeout(Some(Duration::from_secs(30)));
 

@@ -7,7 +7,7 @@ const MOST_ZEROS: i64 = 1_024;
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub struct Decimal {
     is_negative: bool,
-    /// With no zero at either end, and so empty for 0.
+    /// The digits have no zero at either end, so 0 has none.
     digits: String,
     point: i64,
 }

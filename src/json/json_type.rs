@@ -19,7 +19,7 @@ impl JsonTypes {
     pub const OBJECT: Self = Self(16);
     pub const STRING: Self = Self(32);
 
-    /// Of the valid JSON that `json` starts with.
+    /// The type of the valid JSON that `json` starts with.
     pub fn of(json: impl AsRef<[u8]>) -> Self {
         match json.as_ref().first() {
             Some(b'[') => Self::ARRAY,

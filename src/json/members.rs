@@ -62,7 +62,7 @@ pub fn is_spelled_as(name: &str, wanted: &str) -> bool {
     name == wanted || (wanted == ORIGINAL_KEY && name.eq_ignore_ascii_case(wanted))
 }
 
-/// From the closest to the loosest.
+/// The ways in which a name can match, from the closest to the loosest.
 const SPELLINGS: [fn(&str, &str) -> bool; 2] = [is_spelled_as, str::eq_ignore_ascii_case];
 
 fn last<'a>(members: &[Member<'a>], wanted: &str, is_it: fn(&str, &str) -> bool) -> Option<&'a str> {

@@ -6,7 +6,7 @@ use crate::json::{Found, Member, Opaque, deeper, find, items_of, member, members
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Field {
-    /// In the body. It is `source` unless the member is renamed.
+    /// The member's name in the body, which is `source` unless the member is renamed.
     pub name: String,
     /// A dotted path in the row.
     pub source: String,
@@ -31,7 +31,7 @@ pub struct Picker(Vec<(String, Pick)>);
 
 enum Pick {
     Whole,
-    /// From this path.
+    /// The value comes from this path.
     Renamed(String),
     /// Some members of an object, or of an array's objects. The row may also have them flat, with a dot.
     Nested {

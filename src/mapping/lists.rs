@@ -36,7 +36,7 @@ impl<'a> Lists<'a> {
         Some(Self { list: endpoint.list.as_ref()?, by_name: BTreeMap::new() })
     }
 
-    /// In the order of the rows. With no items, the list exists all the same.
+    /// Items must be added in the order of their rows. With no items, the list exists all the same.
     pub fn add(&mut self, name: &str, new_items: impl IntoIterator<Item = Item>) {
         let items = match self.by_name.get_mut(name) {
             Some(items) => items,

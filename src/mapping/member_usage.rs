@@ -33,7 +33,7 @@ pub struct MemberUsage {
     pub setting: Setting,
     pub member: String,
     pub is_seen: bool,
-    /// Of its values, for `Where` alone.
+    /// The types of the member's values. They are noted for `Where` alone.
     pub types: JsonTypes,
     /// While it is not seen, the member that is most like it.
     pub nearest: Option<String>,
@@ -43,7 +43,7 @@ pub struct MemberUsage {
 }
 
 impl MemberUsage {
-    /// The nearest of these and of the present one.
+    /// Keeps the nearest of `members` and of the present suggestion.
     fn suggest<'a>(&mut self, members: impl Iterator<Item = &'a String>) {
         let last_name = |path: &str| path.rsplit('.').next().map(str::to_lowercase);
         let distance = |other: &str| {
@@ -53,7 +53,7 @@ impl MemberUsage {
         self.nearest = nearest(&self.member, known).filter(|_| !self.is_seen).map(str::to_owned);
     }
 
-    /// Of all the rows, from those of each segment.
+    /// The usages of all rows, from those of each segment.
     pub fn merge<'a>(segments: impl Iterator<Item = &'a Vec<Self>>) -> Vec<Self> {
         let mut all = Vec::<Self>::new();
         for usages in segments {
@@ -70,7 +70,7 @@ impl MemberUsage {
 }
 
 impl Rules {
-    /// By their paths in the source.
+    /// The members that settings name, by their paths in the source.
     pub fn named_members(&self) -> BTreeSet<(Setting, String)> {
         let (shaping, mut named) = (&self.shaping, BTreeSet::new());
         let selection = &shaping.selection;
@@ -161,7 +161,7 @@ impl<'a> UsageTracker<'a> {
         }
     }
 
-    /// Of the rows since the last call. Where there were none, nothing can be said.
+    /// The usages in the rows since the last call. Where there were none, nothing can be said.
     pub fn take(&mut self) -> Vec<MemberUsage> {
         let Self { usages, rows, members, .. } = std::mem::replace(self, Self::new(self.rules));
         let mut usages = Vec::from_iter(usages.into_iter().filter(|_| rows > 0));

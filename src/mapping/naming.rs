@@ -15,7 +15,7 @@ use crate::json::{
 use crate::storage::UnfitName;
 use crate::text::shortened;
 
-/// For one row and one endpoint.
+/// One row gives one endpoint at most so many names.
 const MAX_NAMES: usize = 10_000;
 /// No list has so many pages, so the name of each fits if this one does.
 const LAST_PAGE: &str = "9999999999";
@@ -36,8 +36,8 @@ pub enum RowError {
     Syntax(usize),
     #[error("no top-level {0}")]
     NoMember(String),
-    #[error("{member} {flaw}")]
-    Value { member: String, flaw: ValueError },
+    #[error("{member} {error}")]
+    Value { member: String, error: ValueError },
     #[error("its name {0}")]
     Name(NameError),
     #[error("{0}")]
@@ -147,7 +147,7 @@ impl<'a> Namer<'a> {
             return Ok(vec![PAGE_MARK.into()]);
         }
         let (member, may_lack) = (self.shaping.member_of(placeholder), self.endpoint.may_leave_rows_out());
-        let blame = |flaw| RowError::Value { member: member.into(), flaw };
+        let blame = |error| RowError::Value { member: member.into(), error };
         // Of repeated members the last counts, but an object or array in the place of a value spoils the row.
         let is_spoiled = || row.iter().any(|(name, json)| json.starts_with(['{', '[']) && is_spelled_as(name, member));
         let items = match find(row, member).map_err(RowError::Opaque)? {

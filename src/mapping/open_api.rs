@@ -74,7 +74,7 @@ fn report_schema(endpoint: &Endpoint, profile: &Profile) -> Value {
     json!({ "type": "object", "required": ["page", "pages", "total", "items"], "properties": properties })
 }
 
-/// With no `fields`, of all members.
+/// The schemas of these `fields`, or with none of all members.
 fn properties(parent: &Shape, fields: &[Field]) -> Map<String, Value> {
     if fields.is_empty() {
         return parent.members.iter().map(|(name, shape)| (name.clone(), schema(shape, &[]))).collect();

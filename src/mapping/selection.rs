@@ -9,7 +9,7 @@ use crate::json::overlap;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Selection {
     pub requirements: Vec<Requirement>,
-    /// With none, all members.
+    /// If there are no fields, all members are public.
     pub fields: Vec<Field>,
     pub exclude: Vec<String>,
 }

@@ -118,7 +118,7 @@ impl Settings {
         if holds_work { Access::Private } else { self.output.access() }
     }
 
-    /// For commands that touch nothing but the job's own cursor.
+    /// The work area alone, for commands that touch nothing but the job's own cursor.
     pub fn work_only(values: &Values) -> Result<Location> {
         location::read(values, &location::WORK)
     }

@@ -95,7 +95,7 @@ pub(super) fn is_meant_as_setting(name: &str) -> bool {
 #[derive(Debug, PartialEq)]
 pub struct UnknownName<'a>(pub &'a str);
 
-/// In brackets and after a space, or nothing if none is near.
+/// The nearest known word in brackets and after a space, or nothing if none is near.
 pub(super) fn suggestion<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     did_you_mean(nearest(word, known.into_iter().map(|it| (typos_between(it, word), it))))
 }

@@ -8,7 +8,7 @@ use crate::storage::{self, Connector, Location, Storage};
 
 #[derive(Debug)]
 pub struct SourceSettings {
-    /// Without any `*` at its end.
+    /// The location has no `*` at its end.
     pub location: Location,
     pub wildcards: usize,
     pub settle: Option<Duration>,

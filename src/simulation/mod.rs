@@ -167,7 +167,7 @@ impl World {
             self.await_rest(actors::start_workers(self)).await?;
         }
         self.expect_a_quiet_run().await?;
-        self.referee.lock().judge_the_end(self);
+        self.referee.lock().see_the_end(self);
         self.verdict()?;
         Box::pin(self.expect_repairs_to_work()).await
     }

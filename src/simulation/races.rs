@@ -19,7 +19,7 @@ use crate::source::MARKER;
 use crate::storage::Backend;
 use crate::work::{Step, Task};
 
-/// With the standard defaults, and a table in the source.
+/// A world with the standard defaults, no faults and a table in the source.
 pub async fn calm_world() -> Arc<World> {
     fastrand::seed(1);
     let mut world = World::draw(false);

@@ -260,7 +260,7 @@ impl Referee {
     }
 
     /// The site says what the last table to go live says, and besides has only what nobody was to delete.
-    pub fn judge_the_end(&self, world: &World) {
+    pub fn see_the_end(&self, world: &World) {
         let (State { release, .. }, files, settings) = (&*world.state(), world.work.names(), world.settings());
         world.require(
             release.kept.len() <= settings.writing.keep_generations,

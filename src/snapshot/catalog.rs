@@ -20,7 +20,7 @@ const FEW_REJECTIONS: usize = 2;
 #[serde(rename_all = "camelCase")]
 pub struct Catalog {
     pub pieces: Vec<Piece>,
-    /// For each endpoint.
+    /// Whether each endpoint is a list.
     pub is_list: Vec<bool>,
     /// The rows that a later one of the same name beats.
     pub losers: RowSet,
@@ -28,7 +28,7 @@ pub struct Catalog {
     pub lists: Vec<Bundle>,
     /// What each task of the next step takes: items if the shuffle is still to come, or else reports.
     pub batches: Vec<Range<u32>>,
-    /// For the shuffle: the hash of the first name in each bucket but the first.
+    /// The hash of the first name in each of the shuffle's buckets but the first.
     pub bucket_starts: Vec<NameHash>,
     /// The rows of `Duplicates=group` that are not the first of their name.
     #[serde(default)]

@@ -129,7 +129,7 @@ impl Index {
         self.winners.binary_search_by_key(&as_number(self.case.hash_of(name)), |it| as_number(it.name)).ok()
     }
 
-    /// In the order of their names' hashes.
+    /// The reports, in the order of their names' hashes.
     pub fn reports(&self) -> &[Indexed] {
         &self.winners
     }

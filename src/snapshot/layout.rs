@@ -26,7 +26,7 @@ const MOST_SMALL_PIECES: usize = 128;
 /// The least that is worth the bookkeeping, in bytes. Only tests lower these.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Sizes {
-    /// For a share, and for a batch to publish.
+    /// The least size of a share, and of a batch of reports.
     pub share: u64,
     pub conversion: u64,
     pub segment: u64,

@@ -150,7 +150,7 @@ struct BundleReader<'a> {
     rows: Range<u32>,
     chunks: BoxStream<'static, storage::Result<Bytes>>,
     chunk: Bytes,
-    /// Of that chunk in the file.
+    /// Where `chunk` starts in the file.
     offset: u64,
 }
 

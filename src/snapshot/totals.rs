@@ -11,14 +11,14 @@ use crate::text::counted;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Counts {
-    /// Blank ones too.
+    /// All lines, the blank ones included.
     pub total_lines: u64,
     /// The accepted lines, duplicates included.
     #[serde(rename = "filesCreated")]
     pub accepted: u64,
     #[serde(rename = "linesFailed")]
     pub rejected: u64,
-    /// By `Where`.
+    /// The rows that `Where` leaves out.
     #[serde(default)]
     pub filtered: u64,
 }

@@ -138,7 +138,7 @@ impl Source {
     }
 
     /// Completes the survey of new data, which takes more requests: a Delta table gets its parts, and data that must
-    /// not be published gets an obstacle.
+    /// not be published gets a problem.
     pub async fn examine(&self, survey: &mut Survey) -> Result<()> {
         match survey.place.delta_version {
             Some(version) => match self.delta_files(&survey.place, version).await? {

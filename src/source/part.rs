@@ -118,7 +118,7 @@ impl Fingerprint {
         Self(format!("{}-{}", self.0, hash(texts)))
     }
 
-    /// Without the dated folder too.
+    /// The fingerprint without its stamps and its dated folder.
     pub fn without_stamps(&self) -> Self {
         Self(self.0.split('-').next().unwrap_or_default().to_owned())
     }

@@ -214,7 +214,7 @@ pub struct Page {
 }
 
 impl Page {
-    /// For back ends that cannot filter as they list.
+    /// A back end that cannot filter as it lists asks this for each name.
     pub(super) fn filtered_for(mut self, query: &Query) -> Self {
         if let Some(ReportFilter { fits, .. }) = &query.reports {
             self.blobs.retain(|blob| fits(&blob.name));
@@ -249,7 +249,7 @@ impl Condition {
         etag.cloned().map_or(Self::Absent, Self::Is)
     }
 
-    /// Judges as the blob service does, for back ends that have to do so themselves.
+    /// Decides as the blob service does, for back ends that have to do so themselves.
     pub(super) fn check(&self, current: Option<&Version>) -> Attempt<()> {
         let failed = || Err(Fault::new(Kind::ConditionFailed, "it has changed"));
         match (self, current) {

@@ -8,7 +8,7 @@ use super::WorkArea;
 use super::error::{Error, Result};
 use crate::storage::{Blob, Condition, CopyState, Kind, Metadata, Pinned, PutOptions, Upload, optional};
 
-/// On each copy of ours, with the id of its generation.
+/// Each copy of ours has this metadata, with the id of its generation.
 pub const STAGED_FROM: &str = "stagedfrom";
 pub const POLL: Duration = Duration::from_secs(1);
 /// The service promises no time for a copy. One that takes longer goes on, and the next run waits for it.

@@ -31,7 +31,7 @@ pub async fn read<T: DeserializeOwned>(work: &WorkArea, task: Task) -> Result<T>
     work.load(&name(task)).await
 }
 
-/// In order.
+/// The results come in the order of `steps`.
 pub async fn read_all<T: DeserializeOwned>(work: &WorkArea, epoch: u64, steps: Vec<Step>) -> Result<Vec<T>> {
     stream::iter(steps).map(|step| read(work, Task { epoch, step })).buffered(REQUESTS_AT_ONCE).try_collect().await
 }

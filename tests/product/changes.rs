@@ -26,7 +26,7 @@ async fn changes(site: &Site) -> Value {
 }
 
 #[tokio::test]
-async fn they_are_listed_as_text_and_json_even_if_only_one_generation_is_kept() {
+async fn changes_are_listed_as_text_and_json_even_if_only_one_generation_is_kept() {
     for kept in [3, 1] {
         let site = two_days(Site::new().set("KeepGenerations", kept)).await;
         assert_eq!(changes(&site).await, of_second_day());

@@ -25,7 +25,7 @@ async fn a_run_writes_an_emptied_destination_again_and_warns() {
 }
 
 #[tokio::test]
-async fn so_does_a_timer() {
+async fn a_timer_refills_an_emptied_destination() {
     let site = published().await;
     let wanted = site.served();
     fs::remove_dir_all(site.path("out")).unwrap();
@@ -34,7 +34,7 @@ async fn so_does_a_timer() {
 }
 
 #[tokio::test]
-async fn it_is_the_restored_generation_that_comes_back() {
+async fn an_emptied_destination_gets_the_restored_generation_back() {
     let site = published().await;
     let wanted = site.served();
     site.publish(&lines_of_day(2, 0..10)).await;

@@ -23,7 +23,7 @@ async fn a_table_with_dead_rows_is_refused_by_name_however_it_is_pointed_at() {
 }
 
 #[tokio::test]
-async fn so_is_a_partition_that_is_such_a_table() {
+async fn a_partition_that_is_a_table_with_a_log_is_refused() {
     let site = Site::new();
     site.deliver(&[&lines(["a"])]);
     site.write("in/day=1/_delta_log/00000000000000000000.json", "{}");
@@ -50,7 +50,7 @@ async fn a_file_with_no_ending_is_known_by_its_first_bytes() {
 }
 
 #[tokio::test]
-async fn so_is_one_blob_with_no_ending() {
+async fn one_blob_with_no_ending_is_known_by_its_content() {
     let (container, azurite) =
         (crate::container::holding(&[("exports/today", &lines(["a"]))]).await, &crate::azurite::AZURITE);
     let site =

@@ -68,7 +68,7 @@ async fn a_rollback_starts_from_the_generation_that_was_refused() {
 }
 
 #[tokio::test]
-async fn so_do_the_guards() {
+async fn the_guards_go_on_working_while_a_blob_is_refused() {
     let (site, _container) = with_a_lease_on("a.json").await;
     site.deliver(&[&(lines_of_day(2, IDS) + &lines_of_day(2, 0..6))]);
     site.fails_with("a.json").await;

@@ -31,7 +31,7 @@ async fn each_endpoint_has_a_path_with_the_types_of_its_own_members() {
 }
 
 #[tokio::test]
-async fn it_is_published_verified_rolled_back_and_pruned_with_its_generation() {
+async fn the_document_is_published_verified_rolled_back_and_pruned_with_its_generation() {
     let site = Site::new().set("NameTemplate", "{sku}.json").set("FieldGuard", false);
     site.publish(&table(json!(1))).await;
     let site = site.set("OpenApi", "api.json");

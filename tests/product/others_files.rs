@@ -55,7 +55,7 @@ async fn adopt_ends_the_hold_and_prunes_what_fits_the_template() {
 }
 
 #[tokio::test]
-async fn one_that_is_already_right_becomes_the_jobs() {
+async fn a_users_file_that_is_already_right_becomes_the_jobs() {
     let site = Site::standard();
     site.write("out/b.json", lines(["b"]).trim());
     assert_eq!(site.publish(&lines(["a", "b"])).await["written"], 1);
@@ -64,7 +64,7 @@ async fn one_that_is_already_right_becomes_the_jobs() {
 }
 
 #[tokio::test]
-async fn those_that_fit_the_template_are_counted_and_stay() {
+async fn users_files_that_fit_the_template_are_counted_and_stay() {
     let site = Site::standard();
     ["x.json", "y.json", "index.html"].iter().for_each(|name| site.write(&format!("out/{name}"), "mine"));
     for day in 1..=2 {
@@ -75,7 +75,7 @@ async fn those_that_fit_the_template_are_counted_and_stay() {
 }
 
 #[tokio::test]
-async fn one_at_the_manifests_name_is_in_the_way_too() {
+async fn a_users_file_at_the_manifests_name_is_in_the_way() {
     let site = Site::standard().set("Manifest", "meta/list.txt");
     site.write("out/meta/list.txt", "mine");
     site.deliver(&[&lines(["a"])]);
@@ -86,7 +86,7 @@ async fn one_at_the_manifests_name_is_in_the_way_too() {
 }
 
 #[tokio::test]
-async fn one_at_a_pruned_name_stops_a_rollback_and_the_rows_return() {
+async fn a_users_file_at_a_pruned_name_stops_a_rollback_and_the_rows_return() {
     let site = Site::standard();
     site.publish(&lines(["a", "b"])).await;
     site.publish(&lines(["a"])).await;

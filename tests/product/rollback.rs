@@ -19,7 +19,7 @@ async fn roll_back(site: &Site) -> Value {
 }
 
 #[tokio::test]
-async fn it_writes_what_differs_and_deletes_what_was_added_but_never_a_users_file() {
+async fn a_rollback_writes_what_differs_and_deletes_what_was_added_but_never_a_users_file() {
     let site = two_days().await;
     site.write("out/recentpopularitydetail_mine.json", "mine");
     site.write("out/index.html", "mine too");
@@ -35,7 +35,7 @@ async fn it_writes_what_differs_and_deletes_what_was_added_but_never_a_users_fil
 }
 
 #[tokio::test]
-async fn it_brings_back_pruned_reports_while_paused_and_without_a_source() {
+async fn a_rollback_brings_back_pruned_reports_while_paused_and_without_a_source() {
     let site = Site::new().set("Prune", true).set("MaxPrunePercent", 100);
     site.publish(&lines(["a", "b", "c"])).await;
     let wanted = site.served();
@@ -61,7 +61,7 @@ async fn half_published_data_is_undone_and_not_finished_later() {
 }
 
 #[tokio::test]
-async fn it_undoes_an_unfinished_generation_that_a_finished_one_replaced() {
+async fn a_rollback_undoes_an_unfinished_generation_that_a_finished_one_replaced() {
     let site = Site::new();
     site.publish(&lines(["a"])).await;
     let wanted = site.served();
@@ -73,7 +73,7 @@ async fn it_undoes_an_unfinished_generation_that_a_finished_one_replaced() {
 }
 
 #[tokio::test]
-async fn it_deletes_the_names_of_another_template() {
+async fn a_rollback_deletes_the_names_of_another_template() {
     let site = Site::new();
     site.publish(&lines(["a", "b"])).await;
     site.write("out/v2/mine.json", "mine");
@@ -85,7 +85,7 @@ async fn it_deletes_the_names_of_another_template() {
 }
 
 #[tokio::test]
-async fn it_restores_the_manifest() {
+async fn a_rollback_restores_the_manifest() {
     let site = Site::new().set("Manifest", "index.json");
     site.publish(&lines(["a", "b"])).await;
     let wanted = site.served();
@@ -96,7 +96,7 @@ async fn it_restores_the_manifest() {
 }
 
 #[tokio::test]
-async fn it_restores_whole_groups() {
+async fn a_rollback_restores_whole_groups() {
     let site = Site::new().set("Duplicates", "group");
     site.deliver(&[&lines(["a", "b"]), &lines_of_day(1, ["a"])]);
     site.run("published").await;

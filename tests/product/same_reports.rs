@@ -97,7 +97,7 @@ async fn undone_data_under_other_settings_is_held() {
 }
 
 #[tokio::test]
-async fn that_is_not_held_if_it_is_the_restored_generations_data_too() {
+async fn undone_data_under_other_settings_is_not_held_if_the_restored_generation_has_it_too() {
     let site = Site::standard().set("MaxPrunePercent", 100);
     site.publish(&lines(IDS)).await;
     let site = site.set("NameTemplate", "wrong/{id}.json");

@@ -51,7 +51,7 @@ async fn another_dated_folder_is_new_data_with_the_same_sizes_and_times() {
 }
 
 #[tokio::test]
-async fn so_is_a_replaced_file_even_at_time_zero() {
+async fn a_replaced_file_with_the_same_time_is_new_data_even_at_time_zero() {
     for time in [SystemTime::now() - HOUR, SystemTime::UNIX_EPOCH] {
         let site = one_file();
         for day in 1..=2 {
@@ -81,7 +81,7 @@ async fn a_run_sleeps_until_a_fresh_file_has_settled() {
 }
 
 #[tokio::test]
-async fn it_does_not_sleep_through_a_long_settle() {
+async fn a_run_does_not_sleep_through_a_long_settle() {
     let site = one_file().set("Settle", "10m");
     replace(&site, &lines(["a"]), SystemTime::now());
     site.says("waiting", &["Settle is 10m"]).await;

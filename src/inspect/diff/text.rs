@@ -23,7 +23,7 @@ impl Diff {
         format!("{to} beside {from}: {added} added, {changed} changed, {removed} removed")
     }
 
-    /// Those that changed most, and the number of the others that changed.
+    /// The members that changed most, and the number of the others that changed.
     pub fn shown_members(&self) -> (&[MemberDiff], usize) {
         let changed = self.fields.iter().filter(|it| it.change() > 0.0).count();
         (&self.fields[..changed.min(SHOWN_MEMBERS)], changed.saturating_sub(SHOWN_MEMBERS))

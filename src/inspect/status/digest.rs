@@ -4,11 +4,11 @@ use super::parts::{GenerationProgress, PartProgress, PartStep};
 use crate::snapshot::Rejection;
 
 const SHOWN_PARTS: usize = 3;
-/// For all parts together.
+/// So many rejected rows are shown for all parts together.
 const SHOWN_REJECTIONS: usize = 10;
 
 pub struct Digest<'a> {
-    /// Those with the most rejected lines, each with the first of them.
+    /// The parts with the most rejected rows, each with the first of them.
     pub with_rejections: Vec<(&'a PartProgress, &'a [Rejection])>,
     /// The rejected lines that are not shown.
     pub more_rejections: u64,

@@ -80,8 +80,8 @@ impl fmt::Display for Status {
             f.write_str("\n\nHistory, newest first (`rollback --to N` restores one that is kept):")?;
         }
         self.recent_history().try_for_each(|past| {
-            let [number, time, reports, fate] = past.cells();
-            write!(f, "\n{number:>5}  {time}  {reports:>11} reports  {fate}")
+            let [number, time, reports, outcome] = past.cells();
+            write!(f, "\n{number:>5}  {time}  {reports:>11} reports  {outcome}")
         })
     }
 }
@@ -116,7 +116,7 @@ impl PastGeneration {
     /// Its number, its time, its reports, and what became of it.
     pub fn cells(&self) -> [String; 4] {
         let entry = &self.entry;
-        let fate = match (entry.published, entry.rollback) {
+        let outcome = match (entry.published, entry.rollback) {
             (false, _) => "bad",
             _ if self.undone => "undone",
             (true, false) => "published",
@@ -126,7 +126,7 @@ impl PastGeneration {
             entry.generation.map(|number| number.to_string()).unwrap_or_default(),
             Status::short_time(&entry.time),
             HumanCount(entry.totals.reports).to_string(),
-            format!("{fate}{}", if self.kept { ", kept" } else { "" }),
+            format!("{outcome}{}", if self.kept { ", kept" } else { "" }),
         ]
     }
 }

@@ -40,7 +40,7 @@ pub struct Profiling {
 #[serde(rename_all = "camelCase")]
 pub struct Shape {
     pub types: JsonTypes,
-    /// Of all that its arrays hold, and the arrays within those.
+    /// The types of all that its arrays hold, and the arrays within those.
     pub item_types: JsonTypes,
     /// Its values that are not empty.
     filled: u64,
@@ -84,7 +84,7 @@ impl Profile {
         }
     }
 
-    /// By dotted path.
+    /// All members, each under its dotted path.
     pub fn members(&self) -> Vec<(String, Profiled<'_>)> {
         let mut members = Vec::new();
         self.row.list("", &mut members);

@@ -19,7 +19,7 @@ pub struct Profiler<'a> {
 /// most likely has them in that order too, and then needs no lookup.
 #[derive(Default)]
 struct Node {
-    /// With no members.
+    /// Its members are kept in `members` instead.
     shape: Shape,
     /// Each with its name as JSON.
     members: Vec<(Box<[u8]>, Node)>,
@@ -55,7 +55,7 @@ impl<'a> Profiler<'a> {
         }
     }
 
-    /// Of the rows since the last call.
+    /// The profile of the rows since the last call.
     pub fn take(&mut self) -> Profile {
         let Self { row, weight, .. } = std::mem::replace(self, Self::new(self.exempt));
         Profile { row: row.into_shape(), is_too_wide: weight > MOST_PROFILED_MEMBERS }

@@ -1,4 +1,4 @@
-//! What is found out about a candidate, for the guards to judge.
+//! What is found out about a candidate, for the guards.
 
 use serde::{Deserialize, Serialize};
 

@@ -35,7 +35,7 @@ struct Table {
     store: Arc<ReadOnlyStore>,
     engine: Box<dyn Engine>,
     columns: Arc<Columns>,
-    /// By their paths within the table.
+    /// The data files, by their paths within the table.
     files: BTreeMap<String, ScanFile>,
 }
 

@@ -35,7 +35,7 @@ fn is_iceberg_metadata(path: &str) -> bool {
 
 /// The table that the folder `path` is or lies in, with the address of its log.
 ///
-/// A folder's own Delta log is no obstacle, unless just one file of that folder is wanted.
+/// A folder's own Delta log is no problem, unless just one file of that folder is wanted.
 pub async fn table_around(storage: &Storage, path: &str, is_one_file: bool) -> Result<Option<(Logged, String)>> {
     let folders = path.rmatch_indices('/').map(|(slash, _)| &path[..=slash]).chain([""]);
     // A folder above the source may hold any number of other things, so only these starts of names are listed.

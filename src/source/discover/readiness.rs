@@ -9,7 +9,7 @@ use crate::storage::{Blob, Time};
 
 /// What the rules go by.
 pub struct FolderView<'a> {
-    /// Those of `name=value` folders too, by their paths.
+    /// The files in `name=value` folders are included, under their paths.
     pub hidden_files: Vec<&'a Blob>,
     /// The parts, and any file that is named like one.
     pub data_files: Vec<&'a Blob>,
@@ -110,7 +110,7 @@ mod tests {
         Time::from_timestamp_secs(seconds).unwrap()
     }
 
-    /// From `name@time` separated by spaces.
+    /// Makes files from `name@time` words, separated by spaces.
     fn files(text: &str) -> Vec<Blob> {
         let file = |(name, time): (&str, &str)| {
             Blob::new(name, Version { etag: ETag::new("1"), modified: at(time.parse().unwrap()) }, 1)

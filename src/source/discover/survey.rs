@@ -68,7 +68,7 @@ pub enum SourceProblem {
     Mixed { csv: String, other: String },
     /// The files belong to such a table, whose log has this address.
     DeadRows { kind: Logged, log: String },
-    /// In the words of the Delta kernel.
+    /// The Delta kernel refuses this version, for this cause.
     Delta { version: u64, cause: String },
 }
 

@@ -26,7 +26,7 @@ pub struct DocumentSplitter {
 
 #[derive(Default)]
 struct OpenRow {
-    /// Without the white space between tokens. It stops growing just past the limit.
+    /// The row has no white space between tokens. It stops growing just past the limit.
     text: Vec<u8>,
     length: u64,
     depth: u64,

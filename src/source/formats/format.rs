@@ -36,7 +36,7 @@ impl Format {
         }
     }
 
-    /// Of a file with no ending, as Athena and Hive write them.
+    /// The format of a file with no ending, as Athena and Hive write them.
     pub fn of_head(head: &[u8]) -> Option<Self> {
         let text = encoding_rs::UTF_8.decode(head).0;
         match head {

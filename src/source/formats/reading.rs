@@ -46,7 +46,7 @@ impl From<Row> for Record {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Dialect {
-    /// With `None`, the header tells.
+    /// If the separator is `None`, the header shows it.
     pub separator: Option<u8>,
     pub has_quotes: bool,
     /// Of text with no byte order mark, if that is not UTF-8.

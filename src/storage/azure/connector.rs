@@ -22,7 +22,7 @@ use crate::storage::{BlobFolder, Credential, Identity};
 pub struct Connector {
     /// By whether the endpoint is on this machine.
     transports: Mutex<BTreeMap<bool, Arc<Transport>>>,
-    /// For Put Blob, by endpoint.
+    /// The pools for Put Blob, by endpoint.
     pools: Mutex<BTreeMap<String, Arc<Pool>>>,
     tokens: Mutex<BTreeMap<Identity, Arc<Tokens>>>,
 }

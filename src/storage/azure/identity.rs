@@ -24,7 +24,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug, PartialEq)]
 enum Way {
-    /// With a user-assigned identity's client id.
+    /// A user-assigned identity has a client id.
     Managed(Option<String>),
     AzureCli,
     FederatedToken,
@@ -130,7 +130,7 @@ pub struct Tokens {
 }
 
 struct SignIn {
-    /// In the order to try them.
+    /// The ways of signing in, in the order to try them.
     ways: Vec<Way>,
     /// The first that has worked. No other is tried from then on: we never change who we are.
     used: OnceLock<Way>,

@@ -31,7 +31,7 @@ const LINK_UNITS: u64 = 1 << 26;
 /// How an attempt went.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Answer {
-    /// In under a quarter of its time limit.
+    /// The write took under a quarter of its time limit.
     Quick,
     Slow,
     /// The service was busy, or the connection broke.
@@ -68,7 +68,7 @@ pub struct Limiter {
     first: InFlight,
     state: Mutex<Pace>,
     slots: Semaphore,
-    /// Of reports held in memory.
+    /// The bytes of the reports that are held in memory.
     bytes: Semaphore,
     /// Of reports being sent. A narrower link makes each byte cost more units.
     link: Semaphore,

@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-/// For the work area, the source and the process itself.
+/// So many files are left for the work area, the source and the process itself.
 const RESERVED: u64 = 64;
 /// Its own socket, and as many again for those that are closing and for the work area's requests.
 const FILES_FOR_A_WRITE: u64 = 2;

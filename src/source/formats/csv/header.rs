@@ -10,7 +10,7 @@ const LINES: usize = 20;
 /// One way to read one of the first lines.
 pub struct Header {
     pub separator: u8,
-    /// Of its first byte, and of its line end.
+    /// The offsets of the line's first byte, and of its line end.
     pub start: usize,
     pub end: usize,
     pub names: Vec<String>,

@@ -24,7 +24,7 @@ pub struct ParquetFile(Arc<Shared>);
 struct Shared {
     body: Body,
     runtime: Handle,
-    /// By where they end.
+    /// The fetched ranges are keyed by where they end.
     regions: Mutex<BTreeMap<u64, Region>>,
     failure: Mutex<Option<storage::Error>>,
 }

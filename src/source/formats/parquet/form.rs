@@ -24,7 +24,7 @@ pub struct Column {
 
 #[derive(Clone)]
 pub enum Origin {
-    /// In the child array of this number.
+    /// The value is in the child array of this number.
     Stored(usize),
     /// The one value of this array, for every row.
     #[cfg_attr(not(feature = "delta"), expect(dead_code, reason = "only Delta's partition values are such"))]

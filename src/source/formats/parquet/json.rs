@@ -20,7 +20,7 @@ pub struct Encoder<'a> {
     out: Vec<u8>,
     /// The row's place in its file.
     row_number: u64,
-    /// On rows that turned out too long.
+    /// What has been spent on rows that turned out too long.
     wasted_bytes: u64,
 }
 

@@ -42,12 +42,12 @@ const BUNDLE_BYTES: usize = 512 << 10;
 /// How a table's rows differ from those in its file.
 #[derive(Default)]
 pub struct Projection {
-    /// By their place in the file.
+    /// The deleted rows are known by their places in the file.
     pub deleted_rows: roaring::RoaringTreemap,
     pub reshape: Option<Reshape>,
 }
 
-/// From the file's columns to the table's.
+/// Turns the file's columns into the table's.
 pub type Reshape = Box<dyn Fn(Vec<Column>) -> Vec<Column> + Send>;
 
 pub struct ParquetRows {

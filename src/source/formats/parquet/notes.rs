@@ -47,7 +47,7 @@ impl<'a> Notes<'a> {
         Ok(spark_fields(&spark).chain(items(&pandas["columns"]).filter(is_duration).map(duration)).collect())
     }
 
-    /// As Spark decides it. Only a Spark before 2.4.1 leaves its schema and no version.
+    /// The calendar is decided as Spark decides it. Only a Spark before 2.4.1 leaves its schema and no version.
     pub fn calendar(&self, is_int96: bool) -> Calendar {
         let (mark, first_gregorian) = if is_int96 { ("legacyINT96", "3.1.0") } else { ("legacyDateTime", "3.0.0") };
         let is_old = match self.entries.get(SPARK_VERSION) {

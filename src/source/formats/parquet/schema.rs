@@ -69,7 +69,7 @@ impl Footer {
         Ok(Self { metadata: ArrowReaderMetadata::try_new(Arc::clone(plain.metadata()), options)?, stored })
     }
 
-    /// As the file's writer meant them.
+    /// The columns have the types that the file's writer meant.
     pub fn columns(&self) -> Result<Vec<Column>, Corruption> {
         let notes = self.notes();
         let written = notes.written_columns().map_err(Corruption::Parquet)?;

@@ -95,6 +95,14 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{plural}", indicatif::HumanCount(count))
 }
 
+/// A number of seconds in the unit that a person would use.
+#[cfg(feature = "cli")]
+pub fn age(seconds: u64) -> String {
+    let units = [(86_400, "day"), (3_600, "hour"), (60, "minute")];
+    let (length, unit) = units.into_iter().find(|(length, _)| seconds >= 2 * length).unwrap_or((1, "second"));
+    counted(seconds / length, unit)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -108,5 +116,13 @@ mod tests {
     fn passwords_and_queries_are_dropped() {
         let url = "https://me:secret@example.org:8443/a/b?sig=secret#secret";
         assert_eq!(redacted(&url.parse().unwrap()), "https://example.org:8443/a/b");
+    }
+
+    #[test]
+    fn an_age_is_in_the_largest_unit_that_fits_twice() {
+        assert_eq!(
+            [1, 119, 120, 36 * 3_600, 960 * 3_600].map(age),
+            ["1 second", "119 seconds", "2 minutes", "36 hours", "40 days"]
+        );
     }
 }

@@ -87,7 +87,7 @@ impl StatusPage<'_> {
         let count = |value: f64| HumanCount(value as u64).to_string();
         [
             self.chart("Reports", |it| if it.published { it.totals.reports as f64 } else { 0.0 }, count),
-            self.chart("Rejected lines", |it| it.totals.counts.rejected as f64, count),
+            self.chart("Rejected rows", |it| it.totals.counts.rejected as f64, count),
             self.chart("Duration", |it| it.seconds, |seconds| format!("{seconds:.1} s")),
         ]
     }

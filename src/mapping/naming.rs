@@ -34,7 +34,7 @@ pub enum RowError {
     CutShort,
     #[error("not valid JSON at byte {0}")]
     Syntax(usize),
-    #[error("no top-level {0}")]
+    #[error("{0} is empty or missing")]
     NoMember(String),
     #[error("{member} {error}")]
     Value { member: String, error: ValueError },
@@ -76,7 +76,7 @@ pub enum ValueError {
     OtherType,
     #[error("holds half a surrogate pair")]
     HalfSurrogatePair,
-    #[error("is blank")]
+    #[error("is empty")]
     Blank,
     #[error("is longer than {MAX_ID_CHARS} characters")]
     TooLong,
@@ -154,6 +154,7 @@ impl<'a> Namer<'a> {
             Found::Nothing if may_lack => Vec::new(),
             Found::Nothing => return Err(RowError::NoMember(member.into())),
             found if placeholder.filters.first() == Some(&Filter::Each) => found.items().map_err(RowError::Opaque)?,
+            Found::One("null") if !may_lack => return Err(blame(ValueError::Blank)),
             Found::One(json) if !is_spoiled() => vec![json],
             Found::One(_) | Found::Many(_) => return Err(blame(ValueError::OtherType)),
         };
@@ -200,7 +201,7 @@ impl<'a> Namer<'a> {
             }
             RowError::NoMember(_) => Some(members())
                 .filter(|it| !it.is_empty())
-                .map(|it| format!("it has {}", shortened(&Vec::from_iter(it.into_keys()).join(", ")))),
+                .map(|it| format!("the row has {}", shortened(&Vec::from_iter(it.into_keys()).join(", ")))),
             _ => None,
         };
         (hint.map_or_else(|| error.to_string(), |hint| format!("{error}: {hint}")), key)
@@ -317,10 +318,11 @@ mod tests {
     fn each_error_has_its_reason() {
         let shaping = Shaping { manifest: Some("index".into()), ..shaping("{k}") };
         for (line, reason) in [
+            (r#"{"k":null}"#, "k is empty"),
             (r#"{"k":false}"#, "k is neither a string nor a number"),
             (r#"{"k":[],"k":"a"}"#, "k is neither a string nor a number"),
             (r#"{"k":"\udc00"}"#, "k holds half a surrogate pair"),
-            (r#"{"x":{"k":"a"}}"#, "no top-level k"),
+            (r#"{"x":{"k":"a"}}"#, "k is empty or missing"),
             (r#"[{"k":"a"}]"#, "not a JSON object"),
             (r#"{"k":"a","x":["#, "the JSON is cut short"),
             (r#"{"k":"a"},"#, "not valid JSON at byte 10"),
@@ -343,7 +345,7 @@ mod tests {
             (r#"{"k":"@a/b"}"#, "`path`", Some("@a/b")),
             (r#"{"k":"a","x":NaN}"#, "a bare NaN", Some("a")),
             (r#"{"x":[-Infinity],"k":"a"}"#, "a bare Infinity", None),
-            (r#"{"sku":1,"stock":2}"#, "it has sku, stock", None),
+            (r#"{"sku":1,"stock":2}"#, "the row has sku, stock", None),
             (r#"{"k":{"0":"a"},"n":{"0":1}}"#, "orient=\"records\"", None),
         ] {
             let said = namer.explain(name_of_line(line, &shaping).unwrap_err(), line.as_bytes());

@@ -135,14 +135,14 @@ impl fmt::Display for DataError {
             Self::TooManyLines => format!("the data has more than the limit of {}", counted(u32::MAX.into(), "line")),
             Self::NothingAccepted { example } => {
                 format!(
-                    "no line was accepted{}; mend the data, or check NameTemplate and KeyField",
+                    "no row was accepted{}; mend the data, or check NameTemplate and KeyField",
                     in_brackets(example)
                 )
             }
             Self::TooManyRejected { counts, limit_percent, example } => format!(
                 "{} of {} were rejected{}; mend the data, or raise MaxRejectedPercent from {limit_percent}",
                 HumanCount(counts.rejected),
-                counted(counts.accepted + counts.filtered + counts.rejected, "line"),
+                counted(counts.rows(), "row"),
                 in_brackets(example),
             ),
         };

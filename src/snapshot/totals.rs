@@ -1,4 +1,4 @@
-//! Counts of lines.
+//! Counts of lines, rows and reports.
 
 use std::fmt;
 
@@ -21,6 +21,13 @@ pub struct Counts {
     /// The rows that `Where` leaves out.
     #[serde(default)]
     pub filtered: u64,
+}
+
+impl Counts {
+    /// The lines that are neither blank nor a header.
+    pub fn rows(self) -> u64 {
+        self.accepted + self.rejected + self.filtered
+    }
 }
 
 impl std::iter::Sum for Counts {
@@ -49,9 +56,9 @@ pub struct Totals {
 
 impl fmt::Display for Totals {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (reports, lines) = (counted(self.reports, "report"), counted(self.counts.total_lines, "line"));
+        let (reports, rows) = (counted(self.reports, "report"), counted(self.counts.rows(), "row"));
         let (rejected, duplicates) = (HumanCount(self.counts.rejected), counted(self.duplicates, "duplicate"));
-        write!(f, "{reports} from {lines} in {} ({rejected} rejected, {duplicates}", counted(self.parts, "part"))?;
+        write!(f, "{reports} from {rows} in {} ({rejected} rejected, {duplicates}", counted(self.parts, "part"))?;
         match self.counts.filtered {
             0 => f.write_str(")"),
             filtered => write!(f, ", {} filtered)", HumanCount(filtered)),

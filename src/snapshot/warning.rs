@@ -37,9 +37,9 @@ impl fmt::Display for DataWarning {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Rejected { count, example } => {
-                write!(f, "{} rejected{}", counted(*count, "line"), in_brackets(example))
+                write!(f, "{} rejected{}", counted(*count, "row"), in_brackets(example))
             }
-            Self::NoRows => f.write_str("the Source has no lines"),
+            Self::NoRows => f.write_str("the Source has no rows"),
             Self::AllFiltered => f.write_str("Where leaves out every row"),
             Self::Ignored { names, count } => {
                 let more = count - names.len() as u64;

@@ -92,7 +92,7 @@ async fn bad_data_stays_failed_until_there_is_new_data() {
     for fixture in ["1-bad", "2-bad"] {
         let old = OldSite::restore(fixture).await;
         for _ in 0..2 {
-            old.site.fails_with("no line was accepted (part-0.json, line 1").await;
+            old.site.fails_with("was accepted (part-0.json, line 1").await;
         }
         assert_eq!(old.reports().await, "a1 b1 c1 d1", "{fixture}");
         old.deliver(&lines_of_day(3, ["a", "b", "c", "d"])).await;

@@ -69,7 +69,7 @@ async fn status_fails_only_past_its_max_age() {
     site.run("published").await;
     for (arguments, code) in [("status", 0), ("status --max-age 49h", 0), ("status --max-age 47h", 1)] {
         let ended = site.call(arguments).await;
-        assert!(ended.code == Some(code) && ended.out.contains("48.0 hours old"), "{ended:?}");
+        assert!(ended.code == Some(code) && ended.out.contains("2 days old"), "{ended:?}");
     }
 }
 

@@ -26,11 +26,11 @@ async fn each_kind_of_bad_day_is_held_by_its_member_and_its_figures() {
     site.publish(&with("sizes", json!([{ "n": 1, "old": 1 }]))).await;
     let served = site.served();
     for (day, words) in [
-        (with("price", json!(null)), "price is 100.0% empty, up from 0.0%"),
-        (table(|sku, row| row["price"] = json!(sku / 16)), "price is 53.3% empty"),
+        (with("price", json!(null)), "price is empty in 100.0% of the rows, up from 0.0%"),
+        (table(|sku, row| row["price"] = json!(sku / 16)), "price is zero in 53.3%"),
         (with("price", json!("5")), "price was number and now has the type string"),
         (with("tags", json!([1])), "an item of tags was string"),
-        (with("stock", json!({ "count": 1 })), "stock.shelf is 100.0% empty"),
+        (with("stock", json!({ "count": 1 })), "stock.shelf is empty in 100.0%"),
         (with("sizes", json!([{ "n": 1, "cost": 2 }])), "sizes.cost is a new member"),
         (with("a'; b", json!(1)), r"`run --exclude 'sizes.old,a'\''; b'`"),
     ] {

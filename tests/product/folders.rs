@@ -17,8 +17,7 @@ async fn the_sample_is_published_once() {
     let site = Site::new().set("Source", in_repository("examples/spark-output").display());
     let first = site.call("run").await;
     assert_eq!(
-        first.out,
-        "Published: 12 reports from 12 lines in 2 parts (0 rejected, 0 duplicates); 12 written, 0 deleted.\n",
+        first.out, "Published: 12 reports from 12 rows in 2 parts (0 rejected, 0 duplicates); 12 written, 0 deleted.\n",
         "{first:?}"
     );
 
@@ -44,12 +43,12 @@ async fn bad_lines_are_counted_and_the_last_duplicate_wins() {
     let mut outcome = site.run("published").await;
     let warnings = outcome["warnings"].take().to_string();
     assert_eq!(outcome, wanted);
-    assert!(["2 lines rejected", "_a.json", "KeyCase=preserve"].iter().all(|it| warnings.contains(it)), "{warnings}");
+    assert!(["2 rows rejected", "_a.json", "KeyCase=preserve"].iter().all(|it| warnings.contains(it)), "{warnings}");
     assert!(fs::read_to_string(site.path("out/recentpopularitydetail_a.json")).unwrap().contains("last"));
     let status = site.call("status --json").await.json();
     assert_eq!(
         status["generation"]["parts"][1]["rejections"],
-        json!([{ "line": 2, "reason": "no top-level PackageId" }])
+        json!([{ "line": 2, "reason": "PackageId is empty or missing" }])
     );
 }
 

@@ -140,7 +140,7 @@ async fn a_pause_stays() {
 #[tokio::test]
 async fn bad_data_stays_failed_until_there_is_new_data() {
     let site = site("bad");
-    site.fails_with("no line was accepted").await;
+    site.fails_with("no row was accepted").await;
     assert_eq!(site.publish(&lines_of_day(3, ["a", "b", "c"])).await["deleted"], 1);
 }
 

@@ -86,7 +86,7 @@ async fn settings_that_fail_do_not_count_as_published() {
     site.deliver(&[&lines(["a"])]);
     site.run("published").await;
     for arguments in ["run --set KeyField=sku", "run --force --set KeyField=sku"] {
-        assert!(site.exits(1, arguments).await.out.contains("no top-level sku"));
+        assert!(site.exits(1, arguments).await.out.contains("sku is empty or missing"));
     }
     assert_eq!(site.run("upToDate").await["reason"], Value::Null);
 }

@@ -57,7 +57,7 @@ async fn where_no_run_could_work_it_says_why_and_writes_nothing() {
     site.write("cut/a.json.gz", [0x1F, 0x8B, 8]);
     for (code, arguments, words) in [
         (1, "--source in", "tried: name, kind"),
-        (2, "--source in --name {sku}.json", "no top-level sku"),
+        (2, "--source in --name {sku}.json", "sku is empty or missing"),
         (1, "--source empty", "no rows"),
         (1, "--source cut", "a.json.gz is not a whole gzip file"),
         (2, "--source .", "current folder"),

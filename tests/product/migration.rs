@@ -89,7 +89,7 @@ async fn bad_data_stays_failed_until_there_is_new_data() {
     let site = site("bad");
     let reports = site.files("out");
     for _ in 0..2 {
-        site.fails_with("no line was accepted (part-0.json, line 1").await;
+        site.fails_with("was accepted (part-0.json, line 1").await;
         expect_verified(&site, 4).await;
     }
     assert_eq!(site.files("out"), reports);

@@ -84,7 +84,7 @@ async fn the_json_tells_what_was_written_from_what_there_is() {
     for state in ["published", "upToDate"] {
         let outcome = site.run(state).await;
         assert_eq!(counts(&outcome, ["generation", "reports", "written"]), [2, 3, 2]);
-        assert!(only_warning(&outcome).starts_with("1 line rejected (part-0.json, line 4"), "{outcome}");
+        assert!(only_warning(&outcome).starts_with("1 row rejected (part-0.json, line 4"), "{outcome}");
     }
 }
 

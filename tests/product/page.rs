@@ -41,7 +41,7 @@ async fn the_page_shows_progress_and_history_on_a_phone_and_a_desktop() {
             [&page["heading"], &page["overflow"], &page["fetched"]],
             [&json!("Working"), &json!(width), &json!(0)]
         );
-        assert!(page["text"].as_str().unwrap().contains("Rejected line 2: no top-level PackageId"));
+        assert!(page["text"].as_str().unwrap().contains("Rejected line 2: PackageId is empty or missing"));
         let bars: Vec<f64> = serde_json::from_value(page["bars"].clone()).unwrap();
         assert!(matches!(bars[..], [share] if 0.0 < share && share < 1.0), "{bars:?}");
         assert_eq!(page["refreshes"], true);

@@ -8,7 +8,7 @@ use indicatif::HumanCount;
 use super::parts::{GenerationProgress, PartStep, ShownPhase};
 use super::{Data, PastGeneration, Status};
 use crate::cursor::Timestamp;
-use crate::text::{counted, printable};
+use crate::text::{age, counted, printable};
 
 const BAR_WIDTH: usize = 30;
 const SHOWN_HISTORY: usize = 6;
@@ -58,7 +58,7 @@ impl fmt::Display for PartStep {
 
 impl fmt::Display for Data {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:.1} hours old ({})", self.age_hours, Status::short_time(&self.time))
+        write!(f, "{} old ({})", age((self.age_hours * 3600.0) as u64), Status::short_time(&self.time))
     }
 }
 
@@ -101,8 +101,8 @@ impl GenerationProgress {
             write!(f, "\n  and {} in progress", counted(digest.more_in_progress as u64, "more part"))?;
         }
         for (part, rejections) in &digest.with_rejections {
-            let (lines, rejected) = (counted(part.counts.total_lines, "line"), HumanCount(part.counts.rejected));
-            write!(f, "\n  {}: {lines}, {rejected} rejected", printable(&part.name))?;
+            let (rows, rejected) = (counted(part.counts.rows(), "row"), HumanCount(part.counts.rejected));
+            write!(f, "\n  {}: {rows}, {rejected} rejected", printable(&part.name))?;
             rejections.iter().try_for_each(|rejection| write!(f, "\n    {}", printable(&rejection.to_string())))?;
         }
         match digest.more_rejections {

@@ -64,6 +64,11 @@ impl Profiled<'_> {
         self.parents.saturating_sub(self.shape.filled) as f64 * 100.0 / self.parents.max(1) as f64
     }
 
+    pub fn is_mostly_zero_where_empty(self) -> bool {
+        let zeros = self.shape.numbers.count.saturating_sub(self.shape.filled);
+        self.shape.types.but_null() == JsonTypes::NUMBER && zeros * 2 > self.parents.saturating_sub(self.shape.filled)
+    }
+
     /// JSON writes the nulls that Parquet leaves out, so a member that is always null is as good as absent.
     pub fn has_values(self) -> bool {
         !self.shape.types.but_null().is_empty()

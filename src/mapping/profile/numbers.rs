@@ -8,7 +8,7 @@ const FRACTION_BITS: u32 = f64::MANTISSA_DIGITS - 1;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Numbers {
-    count: u64,
+    pub count: u64,
     least: f64,
     greatest: f64,
     /// Exact sums of mantissas, each with its exponent, in the order of those. A sum of floats would be rounded.

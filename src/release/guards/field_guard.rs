@@ -148,7 +148,9 @@ fn emptier(before: Reviewed, after: Reviewed, limit: f64, is_watched: impl Fn(&s
             if after_percent - before <= limit || has_lost_a_member(&member) {
                 parents.extend(shape_now.map(|it| (format!("{member}."), shape, it)));
             } else if is_watched(&member) && after.rules.shaping.may_show(&member) {
-                found.push(HoldReason::Emptier { member, before, after: after_percent, limit });
+                let is_zero = shape_now
+                    .is_some_and(|shape| Profiled { shape, parents: now.objects }.is_mostly_zero_where_empty());
+                found.push(HoldReason::Emptier { member, before, after: after_percent, limit, is_zero });
             }
         }
     }

@@ -74,6 +74,9 @@ pub enum HoldReason {
         before: f64,
         after: f64,
         limit: f64,
+        /// Most of the empty values are zeros.
+        #[serde(default)]
+        is_zero: bool,
     },
     /// So many more members have a reason like those before.
     MoreMembers(usize),

@@ -82,8 +82,12 @@ impl fmt::Display for HoldReason {
             Self::NewType { member, was, now, of_items } => {
                 write!(f, "{}{member} was {was} and now has the type {now}", if *of_items { "an item of " } else { "" })
             }
-            Self::Emptier { member, before, after, limit } => {
-                write!(f, "{member} is {after:.1}% empty, up from {before:.1}% (MaxEmptyRisePercent is {limit})")
+            Self::Emptier { member, before, after, limit, is_zero } => {
+                let empty = if *is_zero { "zero" } else { "empty" };
+                write!(
+                    f,
+                    "{member} is {empty} in {after:.1}% of the rows, up from {before:.1}% (MaxEmptyRisePercent is {limit})"
+                )
             }
             Self::MoreMembers(count) => write!(f, "the same goes for {}", counted(*count as u64, "more member")),
             Self::TooWide => write!(

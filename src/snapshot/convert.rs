@@ -152,7 +152,7 @@ impl Conversion<'_> {
         let (part, name) = (&self.layout.parts[at], self.copy_name(at));
         let original = self.source.folder_of(&self.layout.place).pin(part);
         let options = PutOptions { gzip_encoded: part.is_gzip_encoded(), ..PutOptions::default() };
-        if share.bytes.is_some() || part.is_missing() {
+        if share.bytes.is_some() || self.layout.place.lacks(part) {
             if self.copies_for(share) {
                 let options = PutOptions { metadata: copy::label(self.epoch), ..options };
                 copy::make(self.work, &name, &original, options, &self.checkpoint.upload).await?;

@@ -94,8 +94,8 @@ impl Layout {
 
     /// NuGet's layout has room for nothing but JSON files in one folder.
     pub fn is_flat_json(parts: &[Part], place: &Place) -> bool {
-        let fits = |part: &Part| matches!(part.format(), Format::Json(_)) && !part.name.contains('/');
-        place.delta_version.is_none() && parts.iter().all(fits)
+        let fits = |part: &Part| matches!(place.format_of(part), Format::Json(_)) && !part.name.contains('/');
+        parts.iter().all(fits)
     }
 
     /// The layout of files that belong to no job.
@@ -112,7 +112,16 @@ impl Layout {
 
     pub fn inputs(&self, parts: Range<usize>, settings: BuildSettings) -> Option<Inputs> {
         let parts = self.parts.get(parts)?;
-        let all = (READER_VERSION, settings.rules, settings.profiling(), self.keeps_copies, &self.place.folder, parts);
+        let contexts = Vec::from_iter(parts.iter().map(|part| self.place.context_of(part)));
+        let all = (
+            READER_VERSION,
+            settings.rules,
+            settings.profiling(),
+            self.keeps_copies,
+            &self.place.folder,
+            parts,
+            contexts,
+        );
         let all = serde_json::to_vec(&all).ok()?;
         Some(Inputs { first_part: parts.first()?.name.clone(), digest: hex::encode(&Sha256::digest(all)[..16]) })
     }
@@ -185,7 +194,7 @@ impl Layout {
 
     /// JSON may still turn out to be documents, which its first range then takes whole.
     fn can_be_cut(&self, part: &Part) -> bool {
-        self.place.delta_version.is_some() || matches!(part.format(), Format::Parquet | Format::Json(None))
+        matches!(self.place.format_of(part), Format::Parquet | Format::Json(None))
     }
 }
 
@@ -199,6 +208,7 @@ mod tests {
     use super::*;
     use crate::mapping::{Rules, Shaping};
     use crate::snapshot::checks::Checks;
+    use crate::source::{DeltaVersion, SourceKind};
     use crate::storage::ETag;
 
     fn parts(sizes: impl IntoIterator<Item = u64>) -> Vec<Part> {
@@ -240,11 +250,8 @@ mod tests {
         let known = &pieces_of(&layout(before.clone(), rules, &[]));
         assert_eq!(converted(&layout(before.clone(), rules, known)), [0; 0]);
 
-        let changes: [fn(&mut Part); 3] = [
-            |part| part.etag = ETag::new("other"),
-            |part| part.partition = vec![("day".into(), 1.into())],
-            |part| part.in_table = Some("another deletion vector".into()),
-        ];
+        let changes: [fn(&mut Part); 2] =
+            [|part| part.etag = ETag::new("other"), |part| part.partition = vec![("day".into(), 1.into())]];
         for change in changes {
             let mut after = before.clone();
             after.insert(0, Part { name: "0.json".into(), ..Part::default() });
@@ -252,6 +259,12 @@ mod tests {
             let after = layout(after, rules, known);
             assert_eq!((converted(&after), after.taken[0]), (vec![0, 39], (0, 1)));
         }
+        let files = [(before[7].name.clone(), "a deletion vector".into())].into();
+        let table = Place {
+            kind: SourceKind::Delta(DeltaVersion { version: 1, commit: ETag::default(), files }),
+            ..Place::default()
+        };
+        assert_eq!(converted(&Layout::new(before.clone(), table, Sizes::USUAL, settings(rules), false, known)), [7]);
         let next_day = Place { folder: "tuesday/".into(), ..Place::default() };
         assert_eq!(Layout::new(before.clone(), next_day, Sizes::USUAL, settings(rules), false, known).taken, []);
         let other_rules = &Rules { shaping: Shaping { gzip: true, ..Shaping::default() }, ..Rules::default() };

@@ -1,13 +1,14 @@
 //! Finds a version of the table in the upstream job's output, and reads its rows. Nothing here can write.
 //!
-//! [`Source`] is the way in. It has `discover` find the [`Part`]s that are ready, and `formats` give each part's rows as
-//! lines of JSON.
+//! [`Source`] is the way in. Each of the `kinds` of source has `discover` find the [`Part`]s that are ready, and `formats`
+//! give each part's rows as lines of JSON.
 
 #[cfg(feature = "delta")]
 mod delta;
 mod discover;
 mod formats;
 mod handle;
+mod kinds;
 mod part;
 mod partition;
 
@@ -23,7 +24,8 @@ pub use self::formats::format::{Format, may_name_a_file};
 pub use self::formats::lines::Lines;
 pub use self::formats::reading::{Body, Dialect, ReadOptions, Record, Unreadable};
 pub use self::handle::{EventMeaning, Source};
-pub use self::part::{Fingerprint, Part, PartFolder, Place};
+pub use self::kinds::{DeltaVersion, Place, SourceKind};
+pub use self::part::{Fingerprint, Part, PartFolder};
 use crate::storage;
 
 /// Rises with each change to what a part gives, so that rows which an earlier reader made are not used again.

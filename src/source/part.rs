@@ -19,9 +19,6 @@ pub struct Part {
     /// The values that the `name=value` folders above it add to its rows.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub partition: Vec<(String, Value)>,
-    /// A hash of all that a Delta log adds to the file's own rows or takes from them.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub in_table: Option<String>,
 }
 
 impl Part {
@@ -35,11 +32,6 @@ impl Part {
         }
     }
 
-    /// Whether a Delta log lists it, and the table's folder lacks it.
-    pub fn is_missing(&self) -> bool {
-        self.in_table.is_some() && self.etag == ETag::default()
-    }
-
     /// Whether only its header says that it is compressed, which a copy must then say too.
     pub fn is_gzip_encoded(&self) -> bool {
         self.gzip && Format::of(&self.name).and_then(Format::codec) != Some(Codec::Gzip)
@@ -50,28 +42,6 @@ impl From<&Blob> for Part {
     fn from(blob: &Blob) -> Self {
         let gzip = blob.gzip_encoded || Format::of(&blob.name).and_then(Format::codec) == Some(Codec::Gzip);
         Self { name: blob.name.clone(), etag: blob.version.etag.clone(), size: blob.size, gzip, ..Self::default() }
-    }
-}
-
-/// Where in the source a generation was found.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Place {
-    /// What comes before the parts' names: nothing, or a path that ends with a slash.
-    pub folder: String,
-    /// Its one part is the whole source, and the rest of the folder is none of ours.
-    pub is_one_file: bool,
-    pub delta_version: Option<u64>,
-    /// Of that version's commit file.
-    #[serde(default)]
-    pub delta_commit: ETag,
-}
-
-impl Place {
-    /// The folder within the source, or the one file that is `parts`.
-    pub fn path(&self, parts: &[Part]) -> String {
-        let file = parts.first().filter(|_| self.is_one_file).map(|part| part.name.as_str());
-        format!("{}{}", self.folder, file.unwrap_or_default())
     }
 }
 

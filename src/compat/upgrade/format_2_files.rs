@@ -11,6 +11,7 @@ use serde_json::Value;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::Migration;
+use super::old_layout::convert_place;
 use super::old_state::{Contents, Generation, Phase, Warning};
 use crate::snapshot::{
     Bundle, Catalog, Counts, DataWarning, Layout, LetterCase, PartTally, Piece, RowSet, Segment, SegmentBuilder, Sizes,
@@ -74,7 +75,9 @@ impl Migration<'_> {
 
     pub(super) async fn old_layout(&self, generation: &Generation) -> Result<OldLayout> {
         let name = format!("{}parts-{}.json", folder(generation), generation.fingerprint.as_str());
-        Ok(self.read(name).await?.unwrap_or_default())
+        let mut layout: Value = self.read(name).await?.unwrap_or_default();
+        convert_place(&mut layout);
+        Ok(serde_json::from_value(layout).unwrap_or_default())
     }
 
     pub(super) async fn save_layout(&self, generation: &mut Generation, old: OldLayout) -> Result<Layout> {

@@ -2,6 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::Value;
+
+use super::old_layout::convert_place;
 use super::old_state::{self as old, Phase, Role};
 use super::{Migration, Upgraded};
 use crate::deploy::{DeployState, LateWrites, LatestDeployment, Ledger};
@@ -9,7 +12,7 @@ use crate::release::{
     Candidate, DataVersion, Generation, GenerationId, Hold, HoldCause, Kept, LastHold, Limits, Live, Published,
     Purpose, Release, ReleaseWarning, Stage, Waiver,
 };
-use crate::snapshot::{Build, LetterCase, Snapshot, SnapshotId, StoredRows};
+use crate::snapshot::{Build, Layout, LetterCase, Snapshot, SnapshotId, StoredRows};
 use crate::work::{Result, unless_damaged};
 
 impl Migration<'_> {
@@ -88,12 +91,13 @@ impl Migration<'_> {
         let takes_pieces_over = candidate.filter(|it| it.previous_catalog.is_some()).map(|it| it.generation.id);
 
         let mut generations = BTreeMap::<GenerationId, Generation>::new();
-        for copy in Vec::from_iter(old.generations_mut().map(|it| it.clone())) {
+        for mut copy in Vec::from_iter(old.generations_mut().map(|it| it.clone())) {
             let id = GenerationId(copy.id);
             if let Some(known) = generations.get_mut(&id) {
                 known.pruning_put_off = known.pruning_put_off.or(copy.pruning_put_off);
                 continue;
             }
+            copy.layout = self.layout(&copy, epoch).await?;
             let snapshot = if unbuilt == Some(id.0) { None } else { self.snapshot(&copy, epoch).await? };
             let old::Generation {
                 number, time, marker, fingerprint, layout, path, size, totals, known_members, ..
@@ -116,6 +120,18 @@ impl Migration<'_> {
             );
         }
         Ok(generations)
+    }
+
+    /// Returns the name of the layout in its present form. One that is damaged keeps its name, and so stays damaged.
+    async fn layout(&self, old: &old::Generation, epoch: u64) -> Result<String> {
+        let Some(mut layout) = unless_damaged(self.work.load::<Value>(&old.layout).await)? else {
+            return Ok(old.layout.clone());
+        };
+        convert_place(&mut layout);
+        let Ok(layout) = serde_json::from_value::<Layout>(layout) else {
+            return Err(self.old_work.damaged(&old.layout));
+        };
+        self.work.save(epoch, "layout", &layout).await
     }
 
     /// `None` if the generation has left no catalog.

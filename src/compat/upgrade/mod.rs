@@ -8,6 +8,7 @@ mod format_1;
 mod format_2;
 mod format_2_files;
 mod format_3;
+mod old_layout;
 mod old_settings;
 mod old_state;
 

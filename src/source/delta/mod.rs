@@ -43,20 +43,16 @@ struct Table {
 type OrRefused<T> = Result<Result<T, String>>;
 
 impl Tables {
-    /// A file that is gone has no ETag.
-    pub async fn files(&self, folder: &PartFolder, version: u64, commit: &ETag) -> OrRefused<Vec<Part>> {
+    /// Each part with the hash of what the log says of it. A file that is gone has no ETag.
+    pub async fn files(&self, folder: &PartFolder, version: u64, commit: &ETag) -> OrRefused<Vec<(Part, String)>> {
         let listing = super::discover::listing::list(&folder.storage, &folder.prefix, "", true);
         let (table, listing) = futures::try_join!(self.open(folder, version, commit), listing)?;
         let part = |table: &Table, name: &String, file: &ScanFile| {
             let partition_values = BTreeMap::from_iter(&file.partition_values);
             let stored = listing.find(name).filter(|it| it.size == file.size as u64);
-            Part {
-                name: name.clone(),
-                etag: stored.map(|it| it.version.etag.clone()).unwrap_or_default(),
-                size: file.size as u64,
-                in_table: Some(hash([&*table.columns.digest, &format!("{partition_values:?} {:?}", file.dv_info)])),
-                ..Part::default()
-            }
+            let etag = stored.map(|it| it.version.etag.clone()).unwrap_or_default();
+            let context = hash([&*table.columns.digest, &format!("{partition_values:?} {:?}", file.dv_info)]);
+            (Part { name: name.clone(), etag, size: file.size as u64, ..Part::default() }, context)
         };
         Ok(table.map(|table| table.files.iter().map(|(name, file)| part(&table, name, file)).collect()))
     }
@@ -71,7 +67,7 @@ impl Tables {
     ) -> Result<Projection> {
         let table = self.open(folder, version, commit).await?.map_err(Corruption::Table)?;
         let file = table.files.get(&part.name).cloned().ok_or(Corruption::Missing)?;
-        if part.is_missing() {
+        if part.etag == ETag::default() {
             let blob = optional(folder.storage.stat(&folder.name_of(part)).await)?.ok_or(Corruption::Missing)?;
             let cause = format!("the log gives it {} bytes, and it has {}", part.size, blob.size);
             return Err(Corruption::Table(cause).into());

@@ -14,7 +14,8 @@ use super::survey::{SourceProblem, Survey};
 use crate::source::Result;
 use crate::source::formats::decode::HEAD_BYTES;
 use crate::source::formats::format::{Format, has_no_ending, is_named_like_a_part};
-use crate::source::part::{Part, Place};
+use crate::source::kinds::Place;
+use crate::source::part::Part;
 use crate::source::partition::{self, is_partition};
 use crate::storage::{Blob, Listing, Storage, split_path};
 

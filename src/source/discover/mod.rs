@@ -8,5 +8,6 @@ pub mod delta_log;
 pub mod folder;
 pub mod listing;
 pub mod logged;
+mod newest;
 pub mod readiness;
 pub mod survey;

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use super::logged::Logged;
-use crate::source::part::{Fingerprint, Part, Place};
+use crate::source::kinds::Place;
+use crate::source::part::{Fingerprint, Part};
 use crate::storage::{ETag, Time};
 
 #[derive(Clone, Debug)]

@@ -1,0 +1,49 @@
+//! Finds the newest of the folders or files that a `*` stands for.
+
+use super::folder::is_hidden;
+use super::listing;
+use super::survey::{NotReady, Survey};
+use crate::source::Result;
+use crate::source::formats::format::{Format, has_no_ending};
+use crate::source::handle::Source;
+use crate::storage::{Time, split_path};
+
+impl Source {
+    /// Goes through what fits the wildcards from the greatest name down, and stops at the first that is due.
+    pub(in crate::source) async fn survey_newest(&self, due_until: Time) -> Result<Survey> {
+        // Each with how many wildcards are left below it. The greatest name is last.
+        let mut to_visit = vec![(String::new(), self.wildcards)];
+        let (mut not_ready, mut not_due, mut now) = (Vec::new(), None, Time::default());
+        let mut unsettled: Option<Survey> = None;
+        while let Some((path, wildcards)) = to_visit.pop() {
+            if wildcards > 0 {
+                let listing = listing::list(&self.storage, &path, "", false).await?;
+                let files = listing.blobs.iter().map(|file| (&file.name, ""));
+                let files =
+                    files.filter(|(name, _)| wildcards == 1 && (Format::of(name).is_some() || has_no_ending(name)));
+                let mut entries: Vec<_> = listing.folders.iter().map(|name| (name, "/")).chain(files).collect();
+                entries.retain(|(name, _)| !is_hidden(name));
+                entries.sort();
+                to_visit.extend(entries.iter().map(|(name, slash)| (format!("{path}{name}{slash}"), wildcards - 1)));
+                now = listing.now;
+                continue;
+            }
+            let survey = match split_path(&path) {
+                (folder, "") => Some(self.survey_folder(folder, due_until).await?),
+                (folder, name) => self.survey_file(folder, name).await?.filter(|it| it.problem.is_none()),
+            };
+            let Some(mut survey) = survey else { continue };
+            survey.fingerprint = survey.fingerprint.in_folder(&survey.place.folder);
+            survey.newer_settles_in = unsettled.as_ref().and_then(Survey::settles_in);
+            match &survey.signal {
+                Ok(signal) if signal.time <= due_until => return Ok(survey),
+                Ok(_) => not_due = Some(survey),
+                Err(NotReady::Unsettled { .. }) => unsettled = unsettled.or(Some(survey)),
+                Err(_) => not_ready.push(survey.place),
+            }
+        }
+        let signal = Err(NotReady::NoFolder(not_ready.len() as u64));
+        let place = not_ready.into_iter().next().unwrap_or_default();
+        Ok(not_due.or(unsettled).unwrap_or(Survey { signal, place, ..Survey::empty(now) }))
+    }
+}

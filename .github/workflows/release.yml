@@ -21,7 +21,7 @@ jobs:
           persist-credentials: false
       - uses: PyO3/maturin-action@v1
         with:
-          args: --release --out wheels
+          args: --profile dist --out wheels
           manylinux: 2_28
       - uses: actions/upload-artifact@v4
         with:

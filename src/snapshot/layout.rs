@@ -264,7 +264,7 @@ mod tests {
             kind: SourceKind::Delta(DeltaVersion { version: 1, commit: ETag::default(), files }),
             ..Place::default()
         };
-        assert_eq!(converted(&Layout::new(before.clone(), table, Sizes::USUAL, settings(rules), false, known)), [7]);
+        assert_eq!(converted(&Layout::new(before.clone(), table, Sizes::USUAL, settings(rules), false, known)), [6, 7]);
         let next_day = Place { folder: "tuesday/".into(), ..Place::default() };
         assert_eq!(Layout::new(before.clone(), next_day, Sizes::USUAL, settings(rules), false, known).taken, []);
         let other_rules = &Rules { shaping: Shaping { gzip: true, ..Shaping::default() }, ..Rules::default() };

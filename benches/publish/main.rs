@@ -25,15 +25,20 @@ use indicatif::HumanCount;
 
 use self::measure::{Cost, measure, medians};
 use self::programs::Destination::{Blobs, Folder};
-use self::programs::{job, rclone, scratch, script};
+use self::programs::{command, job, rclone, scratch, script};
 use self::sink::{Options, Sink};
 
 const NEAR: Options = Options { latency: Duration::from_millis(20), tls: false, can_list: false };
 const FAR: Options = Options { latency: Duration::from_millis(200), ..NEAR };
 const REPORTS: u64 = 100_000;
+const TOP_TEN: &str = r#"{"Name":"top.json","SortBy":["-sales"],"Limit":10}"#;
+const FOUR_ENDPOINTS: &str = r#"{"Name":"products/{sku}.json"},
+    {"Name":"categories/{category|slug}/{#page}.json","Fields":["sku","price"],"SortBy":["price"],"PageSize":100},
+    {"Name":"search/{title|slug|first:2}.json","Fields":["sku","title"],"SortBy":["-sales"],"Limit":20},
+    {"Name":"tags/{tags|each}.json","Fields":["sku"],"List":true}"#;
 
 fn main() {
-    let benchmarks: [(&str, fn()); 18] = [
+    let benchmarks: [(&str, fn()); 19] = [
         // First, because a child's peak memory is never reported as less than this process's own.
         ("memory", memory),
         ("blobs", || to_blobs(NEAR, &[])),
@@ -52,6 +57,7 @@ fn main() {
         ("parts", parts),
         ("trips", round_trips),
         ("change", small_change),
+        ("withdraw", withdrawal),
         ("workers", workers),
         ("quiet", quiet_day),
     ];
@@ -171,12 +177,7 @@ fn profile() {
 
 /// Once each, to blobs.
 fn lists() {
-    const TOP_TEN: &str = r#"{"Name":"top.json","SortBy":["-sales"],"Limit":10}"#;
-    const OTHERS: &str = r#"{"Name":"products/{sku}.json"},
-        {"Name":"categories/{category|slug}/{#page}.json","Fields":["sku","price"],"SortBy":["price"],"PageSize":100},
-        {"Name":"search/{title|slug|first:2}.json","Fields":["sku","title"],"SortBy":["-sales"],"Limit":20},
-        {"Name":"tags/{tags|each}.json","Fields":["sku"],"List":true}"#;
-    let five = format!("{OTHERS},{TOP_TEN}");
+    let five = format!("{FOUR_ENDPOINTS},{TOP_TEN}");
     for (what, endpoints, rows, text_bytes) in [
         ("a top ten", TOP_TEN, 300_000, 900),
         ("five endpoints", &*five, 100_000, 100),
@@ -188,6 +189,19 @@ fn lists() {
             measure(job.args(["--exclude", "cost,variants.supplier", "--set", &format!("Endpoints=[{endpoints}]")]));
         println!("  {what} over {} rows: {:.1} s, {:.0} MiB", HumanCount(rows), cost.seconds, cost.peak_mib);
     }
+}
+
+/// Once, to a folder.
+fn withdrawal() {
+    let (source, work, out) = (data::shop(200_000, 100), scratch(), scratch());
+    let endpoints = format!("Endpoints=[{FOUR_ENDPOINTS},{TOP_TEN}]");
+    let [first_day, withdrawal] = [&["run"][..], &["withdraw", "products/7.json"]].map(|words| {
+        measure(command(words, source.path(), work.path(), Folder(out.path())).args(["--set", &endpoints]))
+    });
+    assert!(!out.path().join("products/7.json").exists());
+    let (share, cpu_share) = (withdrawal.seconds / first_day.seconds, withdrawal.cpu_seconds / first_day.cpu_seconds);
+    println!("  the first day: {:.1} s; withdrawing one row: {:.1} s", first_day.seconds, withdrawal.seconds);
+    println!("  = {share:.2}x the time, and {cpu_share:.2}x the CPU");
 }
 
 /// How converting and checking one Parquet file grows with its rows.

@@ -22,9 +22,18 @@ pub enum Destination<'a> {
 
 /// The whole job, with default settings.
 pub fn job(source: impl AsRef<OsStr>, work: impl AsRef<OsStr>, destination: Destination) -> Command {
+    command(&["run"], source, work, destination)
+}
+
+pub fn command(
+    words: &[&str],
+    source: impl AsRef<OsStr>,
+    work: impl AsRef<OsStr>,
+    destination: Destination,
+) -> Command {
     let program = std::env::var_os("PROGRAM").unwrap_or(env!("CARGO_BIN_EXE_report-fanout").into());
     let mut job = Command::new(program);
-    job.env_clear().arg("run").arg("--source").arg(source).arg("--work").arg(work);
+    job.env_clear().args(words).arg("--source").arg(source).arg("--work").arg(work);
     match destination {
         Destination::Folder(folder) => job.arg("--destination").arg(folder),
         Destination::Blobs(sink) => {

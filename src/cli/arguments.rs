@@ -42,7 +42,7 @@ pub enum Command {
     Cursor(CursorCommand),
     /// Show what the job is doing, or why it is not
     Status {
-        /// Exit 1 if the job is blocked, failed or paused
+        /// Exit 1 if the job is blocked, failed or paused, or something hidden may still be public
         #[arg(long)]
         check: bool,
         /// Exit 1 if the published data is older than this, or there is none (for example 36h)
@@ -72,7 +72,7 @@ pub enum Command {
     },
     /// Show what the held generation would change, or else what the published one has changed
     Diff {
-        /// Show this report alone
+        /// Show the report of this name or key alone
         #[arg(value_name = "NAME")]
         report: Option<String>,
         #[command(flatten)]
@@ -119,9 +119,22 @@ pub enum Command {
         /// Say what would be written and deleted, and change nothing
         #[arg(long)]
         dry_run: bool,
-        /// Restore it even if it has a member that a setting has hidden since
+        /// Restore it even if it was undone before, or has rows that Where has hidden since
         #[arg(long)]
         force: bool,
+        #[command(flatten)]
+        format: Printing,
+        #[command(flatten)]
+        settings: JobFlags,
+    },
+    /// Take the rows of these reports down now, from every endpoint, and keep them out of later data
+    Withdraw {
+        /// A report's name, or a key if the template has one placeholder
+        #[arg(value_name = "NAME", required = true)]
+        reports: Vec<String>,
+        /// Let the rows come back with the next run
+        #[arg(long)]
+        undo: bool,
         #[command(flatten)]
         format: Printing,
         #[command(flatten)]
@@ -264,7 +277,7 @@ pub struct MemberFlags {
     /// Publish only these members, such as sku,stock.count,price=list_price
     #[arg(long, value_name = "MEMBERS", value_parser = members)]
     fields: Vec<String>,
-    /// Never publish these members, such as cost,variants.supplier
+    /// Never publish these members, such as cost,variants.supplier; adds to Exclude
     #[arg(long, value_name = "MEMBERS", value_parser = members)]
     exclude: Vec<String>,
 }
@@ -292,12 +305,20 @@ impl OutputFlags {
     fn values_with(&self, others: Vec<(String, String)>) -> settings::Result<Values> {
         let own = named([("Destination", &self.destination), ("NameTemplate", &self.name), ("KeyField", &self.key)]);
         let default_file = Some(Path::new(DEFAULT_FILE)).filter(|file| file.exists());
-        let values = Values::new(
-            [self.set.clone(), others, own, self.members.settings()].concat(),
+        let fields = self.members.settings().into_iter().filter(|(name, _)| name == "Fields").collect();
+        let mut values = Values::new(
+            [self.set.clone(), others, own, fields].concat(),
             environment(),
             self.config.as_deref().or(default_file),
         )?;
-        values.unknown_names().iter().for_each(|unknown| tracing::warn!("{unknown}, so it is ignored"));
+        values.also_excluded = self
+            .members
+            .exclude
+            .iter()
+            .flat_map(|it| it.split(','))
+            .map(|it| it.trim().to_owned())
+            .filter(|it| !it.is_empty())
+            .collect();
         Ok(values)
     }
 }

@@ -11,6 +11,7 @@ use super::output::{Exit, Failure, exit_code, print};
 use super::signals;
 use crate::inspect::verify::verify;
 use crate::runtime::rollback;
+use crate::runtime::withdraw;
 use crate::runtime::{self, Job, Outcome, operator};
 use crate::settings::Settings;
 use crate::storage::Connector;
@@ -25,7 +26,7 @@ pub async fn approve(flags: &JobFlags, number: Option<u64>) -> Exit {
 
 pub async fn pause(flags: &JobFlags, reason: Option<&str>) -> Exit {
     operator::pause(&open(flags)?, reason).await?;
-    print("Paused. Until `resume`, no worker starts a write except for a rollback.")?;
+    print("Paused. Until `resume`, no worker starts a write except for a rollback or a withdrawal.")?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -40,6 +41,13 @@ pub async fn roll_back(flags: &JobFlags, to: Option<u64>, dry_run: bool, force: 
         return Ok(rollback::dry_run(&open(flags)?, to, force).await?);
     }
     work(flags, async |job, stop| operator::roll_back(job, to, force, stop).await).await
+}
+
+pub async fn withdraw(flags: &JobFlags, reports: &[String], undo: bool) -> Result<Outcome, Failure> {
+    if undo {
+        return Ok(withdraw::undo(&open(flags)?, reports).await?);
+    }
+    work(flags, async |job, stop| withdraw::withdraw(job, reports, stop).await).await
 }
 
 pub async fn repair(flags: &JobFlags, format: Printing) -> Exit {

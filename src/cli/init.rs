@@ -11,7 +11,7 @@ use serde_json::json;
 use super::arguments::{Init, environment, named};
 use super::output::{Exit, Failure, print};
 use crate::json::member_names;
-use crate::mapping::{MemberUsage, Rules};
+use crate::mapping::{MemberUsage, NONE_WITHDRAWN, Rules};
 use crate::settings::{self, DEFAULT_FILE, Output, Settings, Values};
 use crate::setup::proposal::{likely_keys, propose};
 use crate::setup::sample::{Sample, Tried, types_in};
@@ -35,7 +35,7 @@ pub async fn init(options: &Init) -> Exit {
     let Settings { source, work, output, .. } = choices.read()?;
     expect_file_outside_source(&source.location)?;
     let opened = source.open(&Vec::from_iter(work.iter().chain([&output.destination])), &Connector::default())?;
-    let mut reading = output.rules.read_options();
+    let mut reading = output.rules.read_options(&NONE_WITHDRAWN);
     let has_names = choices.get("NameTemplate").or(choices.get("Endpoints")).is_some();
     if !has_names {
         reading.needed = choices.get("KeyField").map(str::to_owned).into_iter().collect();

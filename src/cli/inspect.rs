@@ -14,7 +14,8 @@ use crate::telemetry::{Metrics, Progress};
 pub async fn status(flags: &JobFlags, check: bool, max_age: Option<Duration>, format: Printing) -> Exit {
     let status = inspect::status::status(&open(flags)?).await;
     format.print(&status)?;
-    let is_well = status.readable && !(check && (status.state.needs_a_person() || status.state == Verdict::Paused));
+    let is_well = status.readable
+        && !(check && (status.state.needs_a_person() || status.state == Verdict::Paused || status.is_exposed));
     let Some(max_age) = max_age.filter(|_| is_well) else { return Ok(exit_code(is_well)) };
     match status.published {
         None => Err(Failure::NeverPublished),

@@ -56,6 +56,9 @@ async fn dispatch(command: Command) -> Exit {
         Command::Rollback { to, dry_run, force, format, settings } => {
             format.conclude(control::roll_back(&settings, to, dry_run, force).await)
         }
+        Command::Withdraw { reports, undo, format, settings } => {
+            format.conclude(control::withdraw(&settings, &reports, undo).await)
+        }
         Command::Approve { number, settings } => control::approve(&settings, number).await,
         Command::Serve { settings } => serve::serve(&settings).await,
         Command::Completions { shell } => completions::completions(shell),

@@ -21,6 +21,7 @@ pub async fn split(options: &Split) -> Exit {
 async fn attempt(Split { file, settings, .. }: &Split) -> Result<Outcome, Failure> {
     let values = settings.values()?;
     let output = Output::read(&values)?;
+    settings::expect_no_job_at(&values, &output.destination)?;
     let stop = signals::listen()?;
     let progress = Progress::on_terminal();
     let connector = &Connector::default();

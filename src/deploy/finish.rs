@@ -60,7 +60,8 @@ impl Deployer<'_> {
         destination.sweep().await?;
         destination.sync().await?;
 
-        let mut ledger = Ledger { leftovers, ..state.ledger.clone() };
+        let has_hidden_names = state.ledger.has_hidden_names && !not_deleted.names.is_empty();
+        let mut ledger = Ledger { leftovers, has_hidden_names, ..state.ledger.clone() };
         ledger.latest.iter_mut().for_each(|latest| latest.was_complete |= refused.count == 0);
         if target.stale == StaleReports::LeaveBehind {
             ledger.left_behind_before = deployment.epoch;

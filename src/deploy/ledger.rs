@@ -14,6 +14,9 @@ use crate::snapshot::{Entry, LetterCase, SnapshotId, StoredRows};
 use crate::storage::{Address, Time};
 use crate::work::{Error, Result, StoredList, WorkArea, stored_list, unless_damaged};
 
+/// A leftover that is hidden has this in the place of its epoch. Every deployment deletes it.
+pub const HIDDEN: u64 = u64::MAX;
+
 /// Each name that the job may have written and has not deleted: those of one snapshot, and the leftovers.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -23,6 +26,8 @@ pub struct Ledger {
     pub leftovers: StoredList,
     /// The last epoch that left stale reports behind on purpose. Those are the leftovers of earlier epochs.
     pub left_behind_before: u64,
+    /// Whether any of the leftovers may be [`HIDDEN`].
+    pub has_hidden_names: bool,
 }
 
 /// The deployment that last began to write.
@@ -85,11 +90,21 @@ pub async fn enter(
     let catalog = opened.map(|(_, catalog)| catalog).unwrap_or_default();
     let reports = StoredRows::of_reports(work, &catalog);
     let added = stream::iter(its_documents).chain(reports.names()).map_ok(|name| Leftover(name, previous.epoch));
-    let all = stored_list::read(work, &ledger.leftovers).chain(added).inspect_err(note_damage);
+    let hidden: HashSet<_> = stored_list::read::<String>(work, &snapshot.hidden_names)
+        .map_ok(|name| case.hash_of(&name))
+        .try_collect()
+        .await?;
+    let mut has_hidden_names = ledger.has_hidden_names;
+    let mark_if_hidden = |Leftover(name, epoch)| {
+        let is_hidden = !hidden.is_empty() && hidden.contains(&case.hash_of(&name));
+        has_hidden_names |= is_hidden;
+        Leftover(name, if is_hidden { HIDDEN } else { epoch })
+    };
+    let all = stored_list::read(work, &ledger.leftovers).chain(added).map_ok(mark_if_hidden).inspect_err(note_damage);
     let leftovers = stored_list::append(work, epoch, StoredList::default(), intact(all, is_left)).await?;
     *deleted_lately =
         stored_list::append(work, epoch, StoredList::default(), read(work, deleted_lately, is_left)).await?;
-    Ok((Ledger { latest, leftovers, ..ledger.clone() }, warning))
+    Ok((Ledger { latest, leftovers, has_hidden_names, ..ledger.clone() }, warning))
 }
 
 /// The leftovers and the lately deleted names, once `deployment` has deleted what it had to, but for `not_deleted`.
@@ -103,7 +118,7 @@ pub async fn strike_out(
     listed: Time,
 ) -> Result<(StoredList, StoredList)> {
     let mut deleted = late_writes.deleted.clone();
-    if !target.stale.deletes_any() {
+    if !target.stale.deletes_any() && !ledger.has_hidden_names {
         return Ok((ledger.leftovers.clone(), deleted));
     }
     // The listing may have had another spelling.

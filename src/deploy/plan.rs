@@ -44,7 +44,7 @@ impl Deployer<'_> {
             let (layout, rows) = (work.load::<Layout>(&snapshot.layout).await?, catalog.rows_by_part());
             layout.inherited.iter().for_each(|part| _ = plan.skip.insert_range(rows[*part].clone()));
         }
-        if target.skips_unchanged || target.stale.deletes_any() {
+        if target.skips_unchanged || target.stale.deletes_any() || state.ledger.has_hidden_names {
             let Some(compared) = self.compare(deployment, &snapshot, &reports).await? else { return Ok(None) };
             let scope = Scope::new(&snapshot.rules, destination.letter_case().await);
             let is_unlisted =
@@ -80,7 +80,7 @@ impl Deployer<'_> {
         // Since this snapshot was complete, a late write can only have repeated one of its own reports.
         let was_complete = state.ledger.latest.as_ref().is_some_and(|it| it.was_complete);
         let may_replace_up_to = state.late_writes.may_replace_up_to.filter(|_| !was_complete);
-        if let Some(name) = &deployment.compared
+        if let Some(name) = deployment.compared.as_ref().filter(|_| !state.ledger.has_hidden_names)
             && let compared = work.load::<Compared>(name).await?
             && compared.still_holds(state.revision, may_replace_up_to, claim.now())
         {

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::ledger::HIDDEN;
 use crate::cursor::Timestamp;
 use crate::snapshot::SnapshotId;
 use crate::storage::Address;
@@ -39,6 +40,7 @@ impl StaleReports {
     /// Whether a report is deleted that this epoch was the last to have. An adopted report has no epoch.
     pub fn deletes(self, epoch: Option<u64>) -> bool {
         match self {
+            _ if epoch == Some(HIDDEN) => true,
             Self::Delete => true,
             Self::DeleteWrittenAfter(last_epoch) => epoch > Some(last_epoch),
             Self::Keep | Self::LeaveBehind => false,
@@ -46,6 +48,6 @@ impl StaleReports {
     }
 
     pub fn deletes_any(self) -> bool {
-        self.deletes(Some(u64::MAX))
+        matches!(self, Self::Delete | Self::DeleteWrittenAfter(_))
     }
 }

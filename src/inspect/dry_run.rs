@@ -3,7 +3,9 @@
 use crate::deploy::Comparer;
 use crate::release::{Decision, Evidence, Held, RestartPolicy, Review, ReviewOutcome, SkipReason, Stage};
 use crate::runtime::upgrade::look;
-use crate::runtime::{Error, Forecast, Job, Outcome, Result, State, Verdict, View, evidence, target_of_candidate};
+use crate::runtime::{
+    Error, Forecast, Hider, Job, Outcome, Result, State, Verdict, View, evidence, hiding, target_of_candidate,
+};
 use crate::snapshot::{Assembled, Assembler, Build, BuildOutcome, Layout};
 use crate::telemetry::logs::IN_SUMMARY;
 use crate::work::WorkArea;
@@ -28,10 +30,17 @@ async fn rehearse(job: &Job, View { work, mut stored }: View, force: bool) -> Re
         }
         _ => {}
     }
+    if stored.state.release.pause.is_none() {
+        stored.state.change_release(|release, epoch| release.hide_members(job.request(stored.now, epoch)));
+    }
     let (state, release) = (&mut stored.state.clone(), &stored.state.release);
     let Some(generation) = release.unfinished().filter(|_| release.pause.is_none()) else {
         let outcome = Outcome::of_decision(&found.decision, release, &job.source.address());
-        return Ok(outcome.minding_refusals(release).with_data_warnings(&work).await);
+        return Ok(outcome
+            .minding_refusals(release)
+            .minding_exposure(release, &job.settings)
+            .with_data_warnings(&work)
+            .await);
     };
 
     let Layout { parts, place, sizes, ignored, .. } = match new_layout {
@@ -39,7 +48,7 @@ async fn rehearse(job: &Job, View { work, mut stored }: View, force: bool) -> Re
         None => work.load(&generation.data.layout).await?,
     };
     let work = &work.scratch(&job.source.folder_of(&place).storage)?;
-    let (settings, case) = (generation.settings.for_build(), job.destination.letter_case().await);
+    let (settings, case) = (generation.for_build(), job.destination.letter_case().await);
     let layout = Layout { ignored, ..Layout::new(parts, place, sizes, settings, false, &[]) };
     let assembler = Assembler::new(work, generation.id.0, (&layout, &generation.data.layout), settings, case);
     if let Some(Stage::Building(build)) = release.coming().map(|it| it.stage.clone()) {
@@ -58,8 +67,16 @@ async fn rehearse(job: &Job, View { work, mut stored }: View, force: bool) -> Re
             return Ok(Outcome::new(Verdict::Failed, assembled.totals).because(error));
         }
         state.release.advance(assembled, stored.now);
+    } else if release.coming().is_none() {
+        hiding::rehearse(job, work, state).await?;
     }
-    foretell(job, work, state, &assembler).await
+    let outcome = foretell(job, work, state, &assembler).await?;
+    // A run that only takes members down still has to say that newer data waits.
+    let waiting = Outcome::of_decision(&found.decision, release, &job.source.address());
+    Ok(match waiting.reason.filter(|_| waiting.state.needs_a_person() && !outcome.state.needs_a_person()) {
+        Some(reason) => Outcome { state: waiting.state, ..outcome }.because(format_args!("a run would say: {reason}")),
+        None => outcome,
+    })
 }
 
 /// Compares the unfinished generation, which is built, with the destination, and has the guards look at it.
@@ -89,8 +106,12 @@ async fn foretell(
         .warning_of(&snapshot.warnings);
     if let Some(candidate) = release.coming().filter(|_| job.has_work_area) {
         let impact = comparer.into_impact(&job.destination).await?;
-        let evidence =
-            Evidence { impact, ..evidence::beside_published(work, release, candidate, &snapshot, &index).await? };
+        let like_undone = Hider { job, work, release, epoch: candidate.epoch }.undone_like(generation).await?;
+        let evidence = Evidence {
+            impact,
+            like_undone,
+            ..evidence::beside_published(work, release, candidate, &snapshot, &index).await?
+        };
         let Review { number, outcome: verdict, warnings } = release.review(candidate, &evidence);
         outcome = outcome.warning_of(&warnings);
         let stop = match verdict {

@@ -37,6 +37,7 @@ pub enum ReportState {
     Missing,
     Different,
     Rejected,
+    Withdrawn,
     Absent,
 }
 
@@ -64,8 +65,13 @@ async fn explain_in(job: &Job, View { work, stored }: View, asked: &str) -> Resu
     let (rules, can_repair) = (&snapshot.rules.shaping, published.settings.destination.is(&job.settings.destination));
     let names_for =
         |key: &str| Vec::from_iter(rules.endpoints.iter().filter_map(|it| Namer::new(rules, it).name_for_key(key)));
-    let names = Vec::from_iter(rules.could_give(asked).then(|| asked.to_owned()).into_iter().chain(names_for(asked)));
-
+    let names = rules.names_meant_by(asked);
+    let name = names.first().map_or(asked, String::as_str).to_owned();
+    let absent =
+        Explanation { name, state: ReportState::Absent, part: None, line: None, rows: 0, reason: None, can_repair };
+    if let Some(name) = release.withdrawn.find(asked, rules) {
+        return Ok(Explanation { name: name.clone(), state: ReportState::Withdrawn, ..absent });
+    }
     for name in &names {
         let Some(SameName { last: report, .. }) = rows_of(&StoredRows::of_reports(&work, &catalog), name).await? else {
             continue;
@@ -83,9 +89,6 @@ async fn explain_in(job: &Job, View { work, stored }: View, asked: &str) -> Resu
         return Ok(Explanation { name: name.clone(), state, part, line, rows, reason: None, can_repair });
     }
 
-    let name = names.first().map_or(asked, String::as_str).to_owned();
-    let absent =
-        Explanation { name, state: ReportState::Absent, part: None, line: None, rows: 0, reason: None, can_repair };
     let is_meant =
         |key: &String| key == asked || names_for(key).iter().any(|name| name == asked || names.contains(name));
     let tallies = catalog.tallies();
@@ -142,6 +145,7 @@ impl fmt::Display for Explanation {
             ReportState::Rejected => {
                 write!(f, "{name} was rejected at {place}: {}.", printable(self.reason.as_deref().unwrap_or_default()))
             }
+            ReportState::Withdrawn => write!(f, "{name} is withdrawn. `withdraw --undo` lets its rows come back."),
             ReportState::Absent => write!(
                 f,
                 "{name} is absent: no accepted row of the published data gives it, and no recorded rejection."

@@ -1,6 +1,6 @@
 //! Compares the destination with the published generation, from a listing and the index.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 use std::io::Read;
 
@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::snapshot_of;
 use crate::deploy::{Comparer, Destination, FileState, documents};
 use crate::mapping::Rules;
-use crate::release::{GenerationSettings, Serving};
+use crate::release::{Exposure, GenerationSettings, Serving};
 use crate::runtime::upgrade::look;
 use crate::runtime::{Error, Job, Result, View};
 use crate::snapshot::{Entry, StoredRows};
@@ -28,6 +28,9 @@ pub struct Verification {
     pub missing: Vec<String>,
     pub different: Vec<String>,
     pub extra: Vec<String>,
+    /// What is hidden and still public, in words.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub still_public: Option<String>,
     /// The data went to another destination, as in a shadow run. This one is then not ours to mend.
     #[serde(skip)]
     is_published_elsewhere: bool,
@@ -50,7 +53,8 @@ async fn verify_in(job: &Job, View { work, stored }: View) -> Result<Verificatio
     if release.live.as_ref().is_some_and(|live| !live.purpose.only_mends()) {
         tracing::warn!("newer data is being published, and its reports show as different");
     }
-    let mut verification = Verification { is_published_elsewhere, ..Verification::default() };
+    let still_public = Exposure { stricter_by: BTreeSet::new(), ..release.exposure(&job.settings) }.in_words();
+    let mut verification = Verification { is_published_elsewhere, still_public, ..Verification::default() };
     let (snapshot, catalog) = snapshot_of(published)?.open(&work).await?;
     verification.compare(&job.destination, &StoredRows::of_reports(&work, &catalog), &snapshot.rules, serving).await?;
     if let Some(manifest) = &snapshot.rules.shaping.manifest
@@ -69,7 +73,7 @@ async fn verify_in(job: &Job, View { work, stored }: View) -> Result<Verificatio
 
 impl Verification {
     pub fn holds(&self) -> bool {
-        self.missing.is_empty() && self.different.is_empty()
+        self.missing.is_empty() && self.different.is_empty() && self.still_public.is_none()
     }
 
     async fn compare(
@@ -132,6 +136,7 @@ impl fmt::Display for Verification {
         let Self { missing_count, different_count, extra_count, .. } = self;
         let reports = counted(self.reports, "report");
         write!(f, "{reports}: {missing_count} missing, {different_count} different, {extra_count} extra.")?;
+        self.still_public.iter().try_for_each(|words| write!(f, " Besides, {}.", printable(words)))?;
         if !self.holds() && !self.is_published_elsewhere {
             f.write_str(" `verify --repair` writes them again.")?;
         }

@@ -42,6 +42,11 @@ impl Endpoint {
         Self { list: self.list.or(Some(List { is_group: true, ..List::default() })), ..self }
     }
 
+    /// Whether a name stands for a row, or for a group of rows with one key, and not for a list.
+    pub fn names_rows(&self) -> bool {
+        self.list.as_ref().is_none_or(|list| list.is_group)
+    }
+
     /// Whether a row may be without a name here.
     pub fn may_leave_rows_out(&self) -> bool {
         self.list.as_ref().is_some_and(|list| !list.is_group)

@@ -53,6 +53,13 @@ impl Picker {
         Some(picker).filter(|_| !fields.is_empty())
     }
 
+    /// With no paths, it picks nothing.
+    pub fn of_paths(paths: &[String]) -> Self {
+        let mut picker = Self::default();
+        paths.iter().for_each(|path| picker.add(path));
+        picker
+    }
+
     fn add(&mut self, path: &str) {
         let (name, rest) = path.split_once('.').map_or((path, None), |(name, rest)| (name, Some(rest)));
         let at = self.0.iter().position(|(known, _)| known == name).unwrap_or_else(|| {

@@ -17,10 +17,14 @@ pub fn item_of(sort_key: &[u8], json: &[u8]) -> Vec<u8> {
     if sort_key.is_empty() { json.into() } else { [sort_key, b"\n", json].concat() }
 }
 
+/// An item's sort key with its line feed, and its JSON. A row is one line, so the last line feed is the one after the key.
+pub fn split_item(item: &[u8]) -> (&[u8], &[u8]) {
+    item.split_at(memchr::memrchr(b'\n', item).map_or(0, |at| at + 1))
+}
+
 impl Item {
-    /// A row is one line, so the last line feed is the one after the key.
     pub fn json(&self) -> &[u8] {
-        &self.bytes[memchr::memrchr(b'\n', &self.bytes).map_or(0, |at| at + 1)..]
+        split_item(&self.bytes).1
     }
 }
 

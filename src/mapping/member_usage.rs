@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::requirement::Matcher;
 use super::rules::Rules;
 use super::selection::sources_of;
+use super::visibility::Visibility;
+use super::withdrawn::Withdrawn;
 use crate::json::{Found, JsonTypes, Member, Paths, find, members_of};
 use crate::text::{nearest, typos_between};
 
@@ -25,6 +27,8 @@ pub enum Setting {
     Types,
     /// A list's `Name`.
     Endpoints,
+    /// The key of a withdrawn row.
+    Withdrawal,
 }
 
 /// What some rows have of one member that a setting names.
@@ -43,6 +47,17 @@ pub struct MemberUsage {
 }
 
 impl MemberUsage {
+    pub fn unseen(setting: Setting, member: String) -> Self {
+        Self {
+            setting,
+            member,
+            is_seen: false,
+            types: JsonTypes::default(),
+            nearest: None,
+            near_misses: BTreeSet::new(),
+        }
+    }
+
     /// Keeps the nearest of `members` and of the present suggestion.
     fn suggest<'a>(&mut self, members: impl Iterator<Item = &'a String>) {
         let last_name = |path: &str| path.rsplit('.').next().map(str::to_lowercase);
@@ -90,8 +105,8 @@ impl Rules {
     }
 }
 
-pub struct UsageTracker<'a> {
-    rules: &'a Rules,
+pub struct UsageTracker {
+    visibility: Visibility,
     usages: Vec<MemberUsage>,
     /// The members of all usages, in their order.
     paths: Paths,
@@ -106,19 +121,13 @@ impl Setting {
     }
 }
 
-impl<'a> UsageTracker<'a> {
-    pub fn new(rules: &'a Rules) -> Self {
-        let unseen = |(setting, member)| MemberUsage {
-            setting,
-            member,
-            is_seen: false,
-            types: JsonTypes::default(),
-            nearest: None,
-            near_misses: BTreeSet::new(),
-        };
-        let usages = Vec::from_iter(rules.named_members().into_iter().map(unseen));
+impl UsageTracker {
+    pub fn new(rules: &Rules, withdrawn: &Withdrawn) -> Self {
+        let mut named = rules.named_members();
+        named.extend(withdrawn.key_members().into_iter().map(|member| (Setting::Withdrawal, member)));
+        let usages = Vec::from_iter(named.into_iter().map(|(setting, member)| MemberUsage::unseen(setting, member)));
         let paths = Paths::new(usages.iter().map(|it| &*it.member));
-        Self { rules, usages, paths, rows: 0, members: BTreeSet::new() }
+        Self { visibility: rules.shaping.visibility(), usages, paths, rows: 0, members: BTreeSet::new() }
     }
 
     /// `matchers` are those of `Where`.
@@ -153,7 +162,7 @@ impl<'a> UsageTracker<'a> {
             }
             let path = format!("{outer}{name}");
             // The names within an excluded member may be its data, as in a map.
-            if level < SAMPLED_LEVELS && !self.rules.shaping.excludes(&path) {
+            if level < SAMPLED_LEVELS && !self.visibility.excludes(&path) {
                 let objects = Found::One(json).items().unwrap_or_default().into_iter().filter_map(members_of);
                 objects.take(SAMPLED_ROWS).for_each(|inner| self.sample(&format!("{path}."), &inner, level + 1));
             }
@@ -163,7 +172,12 @@ impl<'a> UsageTracker<'a> {
 
     /// The usages in the rows since the last call. Where there were none, nothing can be said.
     pub fn take(&mut self) -> Vec<MemberUsage> {
-        let Self { usages, rows, members, .. } = std::mem::replace(self, Self::new(self.rules));
+        let unseen = self.usages.iter().map(|it| MemberUsage::unseen(it.setting, it.member.clone())).collect();
+        let (usages, rows, members) = (
+            std::mem::replace(&mut self.usages, unseen),
+            std::mem::take(&mut self.rows),
+            std::mem::take(&mut self.members),
+        );
         let mut usages = Vec::from_iter(usages.into_iter().filter(|_| rows > 0));
         usages.iter_mut().filter(|it| !it.is_seen).for_each(|it| it.suggest(members.iter()));
         usages

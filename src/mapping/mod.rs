@@ -2,6 +2,8 @@
 //!
 //! [`Mapper`] takes a row through `types`, `requirement` (`Where`) and `fields`, and has `naming` fill in each endpoint's
 //! `template`. On the way it adds the row to the `profile`, from which `open_api` makes the schemas.
+//!
+//! What is hidden later is taken out of stored bodies: members by a `redactor`, and rows by the keys that are `withdrawn`.
 
 mod endpoint;
 mod fields;
@@ -12,6 +14,7 @@ mod member_usage;
 mod naming;
 pub mod open_api;
 mod profile;
+mod redactor;
 mod requirement;
 mod rules;
 mod selection;
@@ -19,16 +22,20 @@ mod sort_key;
 mod template;
 mod types;
 mod visibility;
+mod withdrawn;
 
 pub use self::endpoint::{Endpoint, List, SortMember};
 pub use self::fields::Field;
-pub use self::lists::{Item, Lists};
+pub use self::lists::{Item, Lists, split_item};
 pub use self::mapper::{Mapped, Mapper};
 pub use self::member_usage::{MemberUsage, Setting};
 pub use self::naming::{Namer, RowError, check_name, read_row};
 pub use self::profile::{MOST_PROFILED_MEMBERS, Profile, Profiled, Profiling};
+pub use self::redactor::Redactor;
 pub use self::requirement::Requirement;
 pub use self::rules::{KeyCase, Reading, Rules, Shaping};
 pub use self::selection::{Selection, sources_of};
 pub use self::template::{NameTemplate, PAGE_MARK};
 pub use self::types::{Type, Types};
+pub use self::visibility::Visibility;
+pub use self::withdrawn::{NONE_WITHDRAWN, RowFinder, Untraceable, Withdrawn};

@@ -228,6 +228,12 @@ impl Shaping {
         self.endpoints.iter().any(|endpoint| self.fits(&endpoint.name, name))
     }
 
+    /// The names that a person may mean by a name or a key, the likeliest first.
+    pub fn names_meant_by(&self, asked: &str) -> Vec<String> {
+        let by_key = self.endpoints.iter().filter_map(|endpoint| Namer::new(self, endpoint).name_for_key(asked));
+        self.could_give(asked).then(|| asked.to_owned()).into_iter().chain(by_key).collect()
+    }
+
     pub fn fits(&self, template: &NameTemplate, name: &str) -> bool {
         let Some(rest) = name.strip_prefix(template.prefix()) else { return false };
         // Where each placeholder's value could start, as what is left of the name.

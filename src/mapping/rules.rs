@@ -12,6 +12,7 @@ use super::endpoint::Endpoint;
 use super::selection::Selection;
 use super::template::{ID, PAGE, Placeholder};
 use super::types::Types;
+use super::withdrawn::Withdrawn;
 use crate::source::{Dialect, ReadOptions};
 use crate::storage::NameRules;
 
@@ -83,12 +84,12 @@ impl Default for Shaping {
 }
 
 impl Rules {
-    /// How to read a part from its start to its end.
-    pub fn read_options(&self) -> ReadOptions {
-        let (shaping, Reading { csv, max_line_bytes, .. }) = (self.shaping.clone(), self.reading.clone());
-        let needed = shaping.key_members();
-        let is_needless = Some(Arc::new(move |member: &str| !shaping.depends_on(member)) as _);
-        ReadOptions { max_row_bytes: max_line_bytes, bytes: None, csv, needed, is_needless }
+    /// How to read a part from its start to its end. The keys of `withdrawn` rows are read too.
+    pub fn read_options(&self, withdrawn: &Withdrawn) -> ReadOptions {
+        let (matters, Reading { csv, max_line_bytes, .. }) =
+            (self.shaping.dependence(withdrawn.key_members()), self.reading.clone());
+        let is_needless = Some(Arc::new(move |member: &str| !matters(member)) as _);
+        ReadOptions { max_row_bytes: max_line_bytes, bytes: None, csv, needed: self.shaping.key_members(), is_needless }
     }
 
     /// Whether this endpoint's reports are the rows, byte for byte.

@@ -142,6 +142,11 @@ impl NameTemplate {
         &self.prefix
     }
 
+    /// What every name ends with.
+    pub fn suffix(&self) -> &str {
+        self.placeholders.last().map_or("", |(_, text)| text)
+    }
+
     /// Whether names can lie in folders below the prefix.
     pub fn is_deep(&self) -> bool {
         self.placeholders.iter().any(|(placeholder, text)| placeholder.is_path() || text.contains('/'))

@@ -1,61 +1,91 @@
-//! What follows for one member from `Fields`, `Exclude` and the endpoints' own `Fields`.
+//! Which members of the source may be public, by `Fields`, `Exclude` and the endpoints' own `Fields`.
 
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::fields::Field;
 use super::rules::Shaping;
-use super::selection::sources_of;
+use super::selection::{Selection, sources_of};
 use crate::json::{is_within, overlap};
 
-impl Shaping {
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Visibility {
     /// The paths in a row that some endpoint has chosen. `None` if one has the whole row.
-    pub fn chosen_members(&self) -> Option<Vec<String>> {
-        let fields = &self.selection.fields;
-        if self.endpoints.iter().any(|endpoint| endpoint.fields.is_empty()) {
-            return (!fields.is_empty()).then(|| fields.iter().map(|field| field.source.clone()).collect());
-        }
-        let chosen = self.endpoints.iter().flat_map(|endpoint| &endpoint.fields);
-        Some(chosen.flat_map(|field| sources_of(&field.source, fields)).collect())
+    pub chosen: Option<Vec<String>>,
+    pub exclude: Vec<String>,
+}
+
+impl Visibility {
+    pub fn hides_anything(&self) -> bool {
+        self.chosen.is_some() || !self.exclude.is_empty()
     }
 
     pub fn excludes(&self, member: &str) -> bool {
-        self.selection.exclude.iter().any(|excluded| is_within(member, excluded))
+        self.exclude.iter().any(|excluded| is_within(member, excluded))
     }
 
     /// Whether any of this member of the source may be in a report.
     pub fn may_publish(&self, member: &str) -> bool {
-        !self.excludes(member) && self.chosen_members().is_none_or(|it| it.iter().any(|chosen| overlap(member, chosen)))
+        !self.excludes(member) && self.chosen.as_ref().is_none_or(|it| it.iter().any(|chosen| overlap(member, chosen)))
     }
 
-    /// Whether all of its value may be.
+    /// Whether all of the member's value may be in a report.
     pub fn may_publish_whole(&self, member: &str) -> bool {
-        let is_chosen = self.chosen_members().is_none_or(|it| it.iter().any(|chosen| is_within(member, chosen)));
-        is_chosen && !self.selection.exclude.iter().any(|excluded| overlap(member, excluded))
+        let is_chosen = self.chosen.as_ref().is_none_or(|it| it.iter().any(|chosen| is_within(member, chosen)));
+        is_chosen && !self.exclude.iter().any(|excluded| overlap(member, excluded))
     }
 
-    /// Whether any of a member may be in a report, by its public name.
-    pub fn may_show(&self, path: &str) -> bool {
-        sources_of(path, &self.selection.fields).iter().any(|source| self.may_publish(source))
+    /// Whether any of a member may be in a report, by the public name that it has under `fields`.
+    pub fn may_show(&self, path: &str, fields: &[Field]) -> bool {
+        sources_of(path, fields).iter().any(|source| self.may_publish(source))
     }
 
-    /// Whether the value of this member of the source could change any report.
-    pub fn depends_on(&self, member: &str) -> bool {
-        let required = self.selection.requirements.iter().map(|it| it.member.clone());
-        let lists = self.endpoints.iter().filter_map(|endpoint| endpoint.list.as_ref());
-        let sorted_by = lists.flat_map(|list| &list.sort_by).map(|it| it.member.clone());
-        let named_by = self.endpoints.iter().flat_map(|endpoint| self.name_members(endpoint));
-        self.may_publish(member) || required.chain(sorted_by).chain(named_by).any(|it| overlap(member, &it))
-    }
-
-    /// In words, what these rules may publish and `later` ones hide.
-    pub fn members_hidden_by(&self, later: &Self) -> Vec<String> {
-        let mut hidden = Vec::from_iter(later.selection.exclude.iter().filter(|it| self.may_publish(it)).cloned());
-        match (self.chosen_members(), later.chosen_members()) {
+    /// In words, what this may publish and `later` hides.
+    pub fn hidden_by(&self, later: &Self) -> Vec<String> {
+        if self == later {
+            return Vec::new();
+        }
+        let mut hidden = Vec::from_iter(later.exclude.iter().filter(|it| self.may_publish(it)).cloned());
+        match (&self.chosen, &later.chosen) {
             (_, None) => {}
             (None, Some(_)) => hidden.push("the members that Fields leaves out".into()),
             (Some(chosen), Some(still)) => {
                 let is_left_out =
-                    |member: &String| !self.excludes(member) && !still.iter().any(|it| is_within(member, it));
-                hidden.extend(chosen.into_iter().filter(is_left_out));
+                    |member: &&String| !self.excludes(member) && !still.iter().any(|it| is_within(member, it));
+                hidden.extend(BTreeSet::from_iter(chosen.iter().filter(is_left_out).cloned()));
             }
         }
         hidden
+    }
+}
+
+impl Shaping {
+    pub fn visibility(&self) -> Visibility {
+        let Selection { fields, exclude, .. } = &self.selection;
+        let chosen = match self.endpoints.iter().any(|endpoint| endpoint.fields.is_empty()) {
+            true => (!fields.is_empty()).then(|| fields.iter().map(|field| field.source.clone()).collect()),
+            false => Some(
+                self.endpoints.iter().flat_map(|it| &it.fields).flat_map(|it| sources_of(&it.source, fields)).collect(),
+            ),
+        };
+        Visibility { chosen, exclude: exclude.clone() }
+    }
+
+    /// The members of the source that choose, name or sort rows, whether they are public or not.
+    pub fn deciding_members(&self) -> Vec<String> {
+        let required = self.selection.requirements.iter().map(|it| it.member.clone());
+        let lists = self.endpoints.iter().filter_map(|endpoint| endpoint.list.as_ref());
+        let sorted_by = lists.flat_map(|list| &list.sort_by).map(|it| it.member.clone());
+        required
+            .chain(sorted_by)
+            .chain(self.endpoints.iter().flat_map(|endpoint| self.name_members(endpoint)))
+            .collect()
+    }
+
+    /// Tells whether the value of a member of the source could change any report, or is one of `others`.
+    pub fn dependence(&self, others: Vec<String>) -> impl Fn(&str) -> bool + Send + Sync + use<> {
+        let (visibility, deciding) = (self.visibility(), [self.deciding_members(), others].concat());
+        move |member| visibility.may_publish(member) || deciding.iter().any(|it| overlap(member, it))
     }
 }

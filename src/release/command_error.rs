@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use super::hiding::Exposure;
+use crate::mapping::Untraceable;
 use crate::snapshot::Files;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -27,11 +29,24 @@ pub enum CommandError {
     },
     /// A rollback would replace these files, which are someone else's.
     InTheWay(Files),
-    /// A rollback would publish these members, which a setting has hidden since.
-    Hidden(Vec<String>),
+    /// A rollback would publish rows that `Where` has hidden since, by these members.
+    StricterWhere(BTreeSet<String>),
+    /// A rollback has undone the generation of this number before.
+    WasUndone(u64),
+    /// A repair would write again what is hidden.
+    StillPublic(Exposure),
+    Untraceable {
+        number: u64,
+        cause: Untraceable,
+    },
+    /// No served report has this name or key.
+    NotServed(String),
+    /// This report is a list, and so stands for no row.
+    IsAList(String),
+    NotWithdrawn(String),
     Unfinished,
     /// The published generation has no data in this work area, or went to another destination.
-    NothingToRepairFrom,
+    NoDataKept,
 }
 
 impl fmt::Display for CommandError {
@@ -67,15 +82,21 @@ impl fmt::Display for CommandError {
             Self::InTheWay(files) => {
                 write!(f, "that would replace {files}, which the job did not write; move that away, or set Adopt=true")
             }
-            Self::Hidden(members) => {
-                let hidden = members.join(", ");
-                write!(f, "that would publish {hidden}, which a setting has hidden since; --force overrides that")
-            }
+            Self::StricterWhere(members) => {
+    let members = Vec::from_iter(members.iter().cloned()).join(" and ");
+    write!(f, "that would publish rows of another {members}, which Where has hidden since; --force overrides that")
+}
+Self::WasUndone(number) => write!(f, "generation {number} was undone by a rollback; --force restores it all the same"),
+Self::StillPublic(exposure) => write!(f, "nothing is repaired, because {}", exposure.in_words().unwrap_or_default()),
+Self::Untraceable { number, cause } => write!(f, "generation {number} cannot be deployed: {cause}"),
+Self::NotServed(asked) => write!(f, "no report that is served has the name or the key {asked}; see `explain`"),
+Self::IsAList(name) => write!(f, "{name} is a list; give the name or the key of a row's own report"),
+Self::NotWithdrawn(asked) => write!(f, "{asked} is not withdrawn; `status --json` lists what is"),
             Self::Unfinished => {
                 f.write_str("a generation is half published; `run` finishes it, and `rollback` undoes it")
             }
-            Self::NothingToRepairFrom => {
-                f.write_str("the work area keeps no data of this destination, so there is nothing to repair from")
+            Self::NoDataKept => {
+                f.write_str("the work area keeps no data of this destination, so there is nothing to repair from, or to take rows out of")
             }
         }
     }

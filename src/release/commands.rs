@@ -1,11 +1,15 @@
 //! What an operator can ask for. Each command is one change of the state, which any worker then carries out.
 
+use std::collections::BTreeSet;
+
 use super::candidate::{Candidate, Options, Stage};
 use super::command_error::CommandError;
 use super::generation::{Generation, GenerationId};
 use super::guards::hold_reason::Waiver;
+use super::hiding::Exposure;
 use super::live::{Live, Purpose};
 use super::published::Kept;
+use super::settings::GenerationSettings;
 use super::state::{Pause, Release};
 use super::warning::ReleaseWarning;
 use crate::storage::{Address, Time};
@@ -16,14 +20,14 @@ pub struct Request<'a> {
     pub now: Time,
     /// The epoch for whatever the command sets going.
     pub epoch: u64,
-    pub destination: &'a Address,
+    pub settings: &'a GenerationSettings,
     pub skip_unchanged: bool,
     pub keep_generations: usize,
 }
 
 impl Release {
     /// A command is often run from a laptop that lacks the job's `KeepGenerations`, and must drop no kept generation.
-    fn options_for(&self, request: Request) -> Options {
+    pub(super) fn options_for(&self, request: Request) -> Options {
         let keep_generations = self.kept.len();
         Options { began: request.now, forced: false, skip_unchanged: true, keep_generations, adoption: None }
     }
@@ -42,7 +46,9 @@ impl Release {
         if let Some(other) = self.coming().map(|it| it.generation).or(self.publishing().filter(|_| is_undone)) {
             return Err(CommandError::OtherUnderWay(self[other].number));
         }
+        self.expect_traceable(&self[id])?;
         if is_undone {
+            self.carry_hiding_over(id, request.settings);
             self.end_undone_holds(|it| it.data.fingerprint == data.fingerprint);
             let keep_generations = request.keep_generations.max(self.kept.len());
             let options =
@@ -71,17 +77,30 @@ impl Release {
     }
 
     /// Makes a kept generation live again, unless that is done or under way. Returns its number.
-    pub fn roll_back(&mut self, to: Option<u64>, request: Request) -> Result<u64, CommandError> {
-        let Kept { generation, epoch: last_epoch, .. } = self.to_restore(to, request.destination)?;
+    ///
+    /// `force` restores one that was undone, or that has rows which `Where` has hidden since.
+    pub fn roll_back(&mut self, to: Option<u64>, force: bool, request: Request) -> Result<u64, CommandError> {
+        let Kept { generation, epoch: last_epoch, was_undone } = self.to_restore(to, &request.settings.destination)?;
         let (number, time) = (self[generation].number, self[generation].data.time);
         if let Some(approved) = self.candidate.take_if(|it| it.was_live) {
             self.undo(approved.generation);
         }
-        let served = if self.live.is_some() { self.restoring() } else { self.published_generation() };
+        let is_changing = self.live.as_ref().is_some_and(|live| !live.purpose.only_mends());
+        let served = if is_changing { self.restoring() } else { self.published_generation() };
         if served.is_some_and(|it| it.number == number) {
             self.retry(request);
+            self.hide_members(request);
             return Ok(number);
         }
+        self.expect_traceable(&self[generation])?;
+        if !force {
+            self.expect_no_stricter_where(generation, request.settings)?;
+            if was_undone {
+                return Err(CommandError::WasUndone(number));
+            }
+        }
+        self.carry_hiding_over(generation, request.settings);
+        self.live.take_if(|_| !is_changing);
 
         let finished_since =
             Vec::from_iter(self.kept.iter().filter(|it| it.epoch > last_epoch).map(|it| it.generation));
@@ -114,32 +133,57 @@ impl Release {
         restored.cloned().ok_or(refusal)
     }
 
-    fn undo(&mut self, generation: GenerationId) {
+    /// The worker that asks may lack the job's settings, or have newer ones.
+    fn expect_no_stricter_where(
+        &self,
+        restored: GenerationId,
+        settings: &GenerationSettings,
+    ) -> Result<(), CommandError> {
+        let selection = &self[restored].settings.rules.shaping.selection;
+        let later = self.served().map(|it| &it.settings).chain([settings]);
+        let members = BTreeSet::from_iter(
+            later.flat_map(|it| it.rules.shaping.selection.stricter_than(selection)).map(str::to_owned),
+        );
+        if members.is_empty() { Ok(()) } else { Err(CommandError::StricterWhere(members)) }
+    }
+
+    /// The published generation, if it is in the destination of `settings` and its rows are kept.
+    pub(super) fn mendable(&self, settings: &GenerationSettings) -> Result<GenerationId, CommandError> {
+        let published = self.published_in(&settings.destination).map(|it| it.id);
+        published.filter(|id| self.kept.iter().any(|kept| kept.generation == *id)).ok_or(CommandError::NoDataKept)
+    }
+
+    pub(super) fn undo(&mut self, generation: GenerationId) {
         let number = self[generation].number;
         let has_its_number = |id: GenerationId| self.generations[&id].number == number;
         // It may be on its way a second time, after `--force` or a rewind.
         self.candidate.take_if(|it| has_its_number(it.generation));
         self.kept.iter_mut().for_each(|kept| kept.was_undone |= has_its_number(kept.generation));
+        self.history.iter_mut().for_each(|entry| entry.undone |= entry.generation == Some(number));
         self.hold_as_undone(generation);
     }
 
     /// Makes the published generation live again, for the reports that a listing shows to be wrong.
     pub fn repair(&mut self, request: Request) -> Result<(), CommandError> {
-        let published = self.published_in(request.destination).map(|it| it.id);
-        let kept = published.filter(|id| self.kept.iter().any(|kept| kept.generation == *id));
-        let generation = kept.ok_or(CommandError::NothingToRepairFrom)?;
+        let generation = self.mendable(request.settings)?;
         if self.pause.is_some() {
             return Err(CommandError::Paused);
-        } else if self.live.as_ref().is_some_and(|live| !live.purpose.only_mends()) {
+        } else if self.live.as_ref().is_some_and(|live| !live.purpose.only_mends() || live.purpose == Purpose::Withdraw)
+        {
             return Err(CommandError::Unfinished);
         }
+        let stricter_by = self.exposure(request.settings).stricter_by;
+        if !stricter_by.is_empty() {
+            return Err(CommandError::StillPublic(Exposure { stricter_by, ..Exposure::default() }));
+        }
+        self.generation_mut(generation).hide(request.settings.rules.shaping.visibility());
         self.live = Some(Live::new(generation, request.epoch, Purpose::Repair, self.options_for(request)));
         Ok(())
     }
 
     /// Repairs a destination that was found empty. False if the published generation cannot be repaired now.
     pub fn refill(&mut self, request: Request) -> bool {
-        let is_begun = self.repair(request).is_ok();
+        let is_begun = self.live.is_none() && self.repair(request).is_ok();
         if let Some(live) = self.live.as_mut().filter(|_| is_begun) {
             live.purpose = Purpose::Refill;
             live.warnings.push(ReleaseWarning::SiteWasGone.to_string());

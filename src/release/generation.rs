@@ -2,9 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::hiding::LeftOut;
 use super::settings::{GenerationSettings, Pruning};
 use crate::cursor::Timestamp;
-use crate::snapshot::{SnapshotId, Totals};
+use crate::mapping::Visibility;
+use crate::snapshot::{BuildSettings, SnapshotId, Totals};
 use crate::source::Fingerprint;
 use crate::storage::ETag;
 
@@ -28,6 +30,9 @@ pub struct Generation {
     /// The name of the list of members that it or an earlier generation has published, once it is reviewed.
     pub known_members: Option<String>,
     pub pruning_put_off: Option<PruningPutOff>,
+    pub left_out: LeftOut,
+    /// Its snapshot must lose the members that these do not show, before it is deployed.
+    pub to_hide: Vec<Visibility>,
 }
 
 /// What was found in the source.
@@ -61,6 +66,10 @@ pub enum PruningPutOff {
 }
 
 impl Generation {
+    pub fn for_build(&self) -> BuildSettings<'_> {
+        self.settings.for_build(&self.left_out.rows)
+    }
+
     pub fn prunes(&self) -> bool {
         self.settings.serving.pruning != Pruning::Off && self.pruning_put_off.is_none()
     }

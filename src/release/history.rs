@@ -20,6 +20,9 @@ pub struct HistoryEntry {
     /// A rollback restored it.
     #[serde(default)]
     pub rollback: bool,
+    /// A rollback has undone it since.
+    #[serde(default)]
+    pub undone: bool,
     pub seconds: f64,
     #[serde(flatten)]
     pub totals: Totals,
@@ -33,6 +36,7 @@ impl HistoryEntry {
             time: generation.data.time,
             published: false,
             rollback: false,
+            undone: false,
             seconds: (now - began).num_milliseconds().max(0) as f64 / 1000.0,
             totals: generation.totals,
             pruned: 0,

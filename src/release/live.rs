@@ -31,12 +31,25 @@ pub enum Purpose {
     Repair,
     /// It is the published generation, and a run has found the destination empty.
     Refill,
+    /// It is the published generation, and a setting has hidden some of its members.
+    Hide,
+    /// It is the published generation, and a person has withdrawn some of its rows.
+    Withdraw,
 }
 
 impl Purpose {
     /// Whether it only mends the reports of the published generation.
     pub fn only_mends(self) -> bool {
-        matches!(self, Self::Repair | Self::Refill)
+        matches!(self, Self::Repair | Self::Refill | Self::Hide | Self::Withdraw)
+    }
+
+    pub fn takes_down(self) -> bool {
+        matches!(self, Self::Hide | Self::Withdraw)
+    }
+
+    /// Whether it goes on during a pause, and gives way not even to `--force`.
+    pub fn is_urgent(self) -> bool {
+        matches!(self, Self::Rollback { .. } | Self::Withdraw)
     }
 }
 
@@ -61,10 +74,15 @@ impl Release {
         self.live.as_ref().filter(|live| live.purpose == Purpose::Publish).map(|live| live.generation)
     }
 
+    /// Whether the deployment must go on although the source cannot be read.
+    pub fn must_go_on(&self) -> bool {
+        self.live.as_ref().is_some_and(|live| live.purpose.only_mends()) || self.live_reduction().is_some()
+    }
+
     /// Whether the candidate, once it has passed, may take the live generation's place.
     pub fn may_supersede(&self) -> bool {
         let is_forced = self.candidate.as_ref().is_some_and(|it| it.options.forced);
-        self.live.as_ref().is_none_or(|live| !live.protected || (is_forced && !live.is_rollback()))
+        self.live.as_ref().is_none_or(|live| !live.protected || (is_forced && !live.purpose.is_urgent()))
     }
 
     /// The candidate goes live.

@@ -6,7 +6,7 @@
 //! 2. `review` asks the `guards`. The generation goes `live`, or waits in a `hold` until `commands` has an approval.
 //! 3. Once a live generation is deployed it is `published`, and is kept for a rollback.
 //!
-//! Each outcome leaves a notice in the `outbox`.
+//! `hiding` says what a generation must lose before it is deployed. Each outcome leaves a notice in the `outbox`.
 
 mod candidate;
 mod command_error;
@@ -14,6 +14,7 @@ mod commands;
 mod decide;
 mod generation;
 pub mod guards;
+mod hiding;
 mod history;
 mod hold;
 mod live;
@@ -36,6 +37,7 @@ pub use self::guards::field_guard::{KnownMembers, Reviewed};
 pub use self::guards::hold_reason::{HoldReason, Waiver};
 pub use self::guards::limits::{Limits, Percents};
 pub use self::guards::wording::Held;
+pub use self::hiding::{Exposure, LeftOut};
 pub use self::history::HistoryEntry;
 pub use self::hold::{Hold, HoldCause, LastHold};
 pub use self::live::{Live, Purpose};

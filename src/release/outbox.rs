@@ -41,6 +41,11 @@ pub enum Event {
         deleted: u64,
         is_restored: bool,
     },
+    /// The published generation is served without what has been hidden.
+    TakenDown {
+        written: u64,
+        deleted: u64,
+    },
 }
 
 impl Outbox {
@@ -50,7 +55,7 @@ impl Outbox {
             Event::Held(_) => *known == event,
             // Each run tries these again, and their words may differ.
             Event::Bad(_) | Event::Refused(_) => std::mem::discriminant(known) == std::mem::discriminant(&event),
-            Event::Published { .. } => false,
+            Event::Published { .. } | Event::TakenDown { .. } => false,
         };
         if last.is_some_and(|it| it.generation == generation && is_like(&it.event)) {
             return;

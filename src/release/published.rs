@@ -15,7 +15,8 @@ use crate::work::StoredList;
 pub struct Published {
     pub generation: GenerationId,
     pub by_rollback: bool,
-    /// This and the counts are those of its last deployment.
+    /// This, the epoch and the counts are those of its last deployment.
+    pub purpose: Purpose,
     pub epoch: u64,
     pub written: u64,
     pub deleted: u64,
@@ -70,8 +71,16 @@ impl Release {
         let same = self.published.as_ref().filter(|it| it.generation == generation);
         let is_retry = same.and_then(|it| it.pending_retry.as_ref()).is_some_and(|it| it.purpose == purpose);
         let by_rollback = matches!(purpose, Purpose::Rollback { .. });
-        let mut published =
-            Published { generation, by_rollback, epoch, written, deleted: deleted.length, pending_retry, warnings };
+        let mut published = Published {
+            generation,
+            by_rollback,
+            purpose,
+            epoch,
+            written,
+            deleted: deleted.length,
+            pending_retry,
+            warnings,
+        };
         if purpose.only_mends() {
             let Some(before) = same.cloned() else { return };
             published.by_rollback = before.by_rollback;
@@ -82,11 +91,15 @@ impl Release {
             if purpose == Purpose::Repair {
                 published.warnings = before.warnings;
             }
+            if self.seen.before_hiding.is_some() || purpose.takes_down() {
+                self.note_replaced_by(generation, false, deleted);
+            }
             self.published = Some(published);
             return;
         }
         if !by_rollback {
             self.end_undone_holds(|it| it.data.time <= time);
+            self.note_unpruned(generation);
         }
         if !is_retry {
             let entry = HistoryEntry::new(&self[generation], options.began, now);
@@ -102,6 +115,7 @@ impl Release {
     fn announce(&mut self, live: &Live, Deployed { written, deleted, refused, .. }: &Deployed) {
         let (number, reports) = (self[live.generation].number, self[live.generation].totals.reports);
         let event = match refused.count {
+            0 if live.purpose.takes_down() => Event::TakenDown { written: *written, deleted: deleted.length },
             0 => Event::Published {
                 reports,
                 written: *written,
@@ -113,6 +127,14 @@ impl Release {
         if live.purpose != Purpose::Repair {
             self.outbox.post(number, event);
         }
+    }
+
+    /// `finished` is about to become the published generation.
+    fn note_unpruned(&mut self, finished: GenerationId) {
+        let is_put_off = !self[finished].prunes() && !self[finished].leaves_stale_reports_behind();
+        let replaced = self.published_generation().map(|it| it.settings.rules.shaping.selection.clone());
+        self.unpruned.extend(replaced.filter(|it| !self.unpruned.contains(it)));
+        self.unpruned.retain(|_| is_put_off);
     }
 
     fn keep(&mut self, generation: GenerationId, epoch: u64, limit: usize) {

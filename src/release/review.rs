@@ -64,12 +64,18 @@ impl Release {
         .concat();
         reasons.retain(|reason| reason.waiver() > waiver);
         let by_reports = self.number_by_reports(generation);
+        let is_served = self.served().any(|it| it.has_the_reports_of(generation));
+        let undone = self
+            .undone()
+            .map(|it| it.number)
+            .find(|it| *it == by_reports)
+            .or(evidence.like_undone.filter(|_| !is_served));
         let of_last_hold = self.last_hold_like(generation).map(|(_, held)| held.number);
         let (number, outcome) = match waiver {
             Waiver::Approval if candidate.was_live => (generation.number, ReviewOutcome::Pass),
             // A person who has approved a number looks for that number.
             Waiver::Approval => (of_last_hold.unwrap_or(by_reports), ReviewOutcome::Pass),
-            Waiver::None if self.undone().any(|it| it.number == by_reports) => (by_reports, ReviewOutcome::Undone),
+            Waiver::None if let Some(number) = undone => (number, ReviewOutcome::Undone),
             _ if reasons.is_empty() => (by_reports, ReviewOutcome::Pass),
             _ => (of_last_hold.unwrap_or_else(|| self.own_number(generation)), ReviewOutcome::Hold(reasons)),
         };

@@ -5,7 +5,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::guards::limits::Limits;
-use crate::mapping::Rules;
+use crate::mapping::{Rules, Withdrawn};
 use crate::snapshot::{BuildSettings, Checks};
 use crate::storage::Address;
 
@@ -72,8 +72,8 @@ impl Holding {
 }
 
 impl GenerationSettings {
-    pub fn for_build(&self) -> BuildSettings<'_> {
-        BuildSettings { rules: &self.rules, checks: &self.holding.checks }
+    pub fn for_build<'a>(&'a self, withdrawn: &'a Withdrawn) -> BuildSettings<'a> {
+        BuildSettings { rules: &self.rules, checks: &self.holding.checks, withdrawn }
     }
 
     /// Whether both make the same site of the same rows.

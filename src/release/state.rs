@@ -15,6 +15,7 @@ use super::published::{Kept, Published};
 use super::seen::SeenByReaders;
 use super::settings::GenerationSettings;
 use crate::cursor::Timestamp;
+use crate::mapping::{Selection, Withdrawn};
 use crate::source::Fingerprint;
 use crate::storage::{Address, ETag, Time};
 
@@ -33,6 +34,10 @@ pub struct Release {
     /// The generations that a rollback can restore, the one that was published last at the end.
     pub kept: Vec<Kept>,
     pub seen: SeenByReaders,
+    /// No generation is deployed with these rows.
+    pub withdrawn: Withdrawn,
+    /// What earlier generations selected, whose rows may still be in the destination because pruning was put off.
+    pub unpruned: Vec<Selection>,
     /// The settings that those of the newest served generation replaced, on the same data.
     pub replaced_settings: Option<Box<GenerationSettings>>,
     /// What the job last saved as its cursor.
@@ -42,7 +47,7 @@ pub struct Release {
     pub outbox: Outbox,
 }
 
-/// During a pause, no task is current but those of a rollback.
+/// During a pause, no task is current but those of a rollback or a withdrawal.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Pause {
     pub since: Time,

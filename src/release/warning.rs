@@ -16,6 +16,8 @@ pub enum ReleaseWarning {
     /// These files fit the template, and are not the job's.
     OthersFiles(Files),
     SiteWasGone,
+    /// Pruning is off, so these reports stay as they were written.
+    StaleMayShowHidden(Files),
 }
 
 impl fmt::Display for ReleaseWarning {
@@ -26,6 +28,10 @@ impl fmt::Display for ReleaseWarning {
             Self::OthersFiles(files) => {
                 write!(f, "the destination has {files} that NameTemplate fits but the job did not write; see Adopt")
             }
+            Self::StaleMayShowHidden(files) => write!(
+                f,
+                "no row gives {files} any more, and nothing is pruned, so a member that is hidden now may still be public there"
+            ),
             Self::SiteWasGone => f.write_str("the reports had gone from the destination, and were written again"),
         }
     }

@@ -9,7 +9,8 @@ use super::tidy;
 use crate::compat::nuget::adoption;
 use crate::cursor::Timestamp;
 use crate::release::{
-    Adoption, Candidate, DataVersion, Generation, GenerationId, Options, PruningPutOff, RestartPolicy, Stage, Waiver,
+    Adoption, Candidate, DataVersion, Generation, GenerationId, LeftOut, Options, PruningPutOff, RestartPolicy, Stage,
+    Waiver,
 };
 use crate::snapshot::{Build, Catalog, DataWarning, Layout, Totals};
 use crate::source::{Signal, Survey};
@@ -86,7 +87,14 @@ impl Finder<'_> {
         let epoch = 1 + if etag.is_some() { state.epoch } else { tidy::last_epoch_in(work).await? };
         let (previous_catalog, Catalog { pieces, .. }) =
             previous.map_or_else(Default::default, |(name, it)| (Some(name), it));
-        let mut layout = Layout::new(survey.parts, survey.place, *sizes, settings.for_build(), writing.copies, &pieces);
+        let mut layout = Layout::new(
+            survey.parts,
+            survey.place,
+            *sizes,
+            settings.for_build(&state.release.withdrawn),
+            writing.copies,
+            &pieces,
+        );
         layout.ignored = DataWarning::of_ignored(&survey.ignored);
 
         let is_new_marker = signal.marker.as_ref().is_some_and(|marker| !state.release.knows_marker(marker));
@@ -114,6 +122,8 @@ impl Finder<'_> {
             totals: Totals { parts: layout.parts.len() as u64, ..Totals::default() },
             snapshot: None,
             known_members: None,
+            left_out: LeftOut { rows: state.release.withdrawn.clone(), ..LeftOut::default() },
+            to_hide: Vec::new(),
             pruning_put_off: is_public_already.then_some(PruningPutOff::PublishedByTheOriginal),
         };
         let (skip_unchanged, keep_generations) = (writing.skip_unchanged && !forced, writing.keep_generations);

@@ -72,7 +72,8 @@ impl Error {
 
     /// Whether it concerns one task alone, and would come again. Other tasks can go on, and newer data may help.
     pub fn is_confined_to_task(&self) -> bool {
-        self.damaged_file().is_some() || matches!(self, Self::OtherDestination(_))
+        self.damaged_file().is_some()
+            || matches!(self, Self::OtherDestination(_) | Self::Work(work::Error::Untraceable(_)))
     }
 
     /// The address of the file in the work area that is missing or damaged, if that is the cause.

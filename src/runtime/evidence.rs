@@ -5,11 +5,12 @@ use futures::TryStreamExt;
 use super::claimed_task::ClaimedTask;
 use super::error::{Error, Result};
 use super::field_evidence::field_findings;
+use super::hiding::Hider;
 use super::job::Job;
 use super::state::{State, target_of_candidate};
 use crate::deploy::Comparer;
 use crate::release::{Candidate, Comparison, Evidence, Generation, GenerationId, Release, Terms, Waiver};
-use crate::snapshot::{Entry, Impact, Index, RowSet, Snapshot, StoredRows};
+use crate::snapshot::{Entry, Index, RowSet, Snapshot, StoredRows};
 use crate::work::{WorkArea, epoch_of, unless_damaged};
 
 /// The evidence, with the name of the comparison with the destination if one was made. `None` if the task was halted.
@@ -48,7 +49,8 @@ pub async fn gather(
     };
     let (found, evidence) =
         futures::try_join!(in_destination, beside_published(work, release, candidate, &snapshot, &index))?;
-    Ok(found.map(|(impact, compared)| (Evidence { impact, ..evidence }, compared)))
+    let like_undone = Hider { job: task.job, work, release, epoch: candidate.epoch }.undone_like(generation).await?;
+    Ok(found.map(|(impact, compared)| (Evidence { impact, like_undone, ..evidence }, compared)))
 }
 
 /// Reading a row checks it, so damage in what is taken over is found while nothing is public yet.
@@ -82,7 +84,7 @@ pub async fn beside_published(
         fields,
         members: snapshot.member_usage.clone(),
         published_members,
-        impact: Impact::default(),
+        ..Evidence::default()
     })
 }
 

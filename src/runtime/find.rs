@@ -11,7 +11,6 @@ use super::state::State;
 use super::state_file::StoredState;
 use super::upgrade;
 use crate::release::{Decision, Release, RestartPolicy, decide_on_pause};
-use crate::snapshot::Snapshot;
 use crate::storage::Time;
 use crate::work::unless_damaged;
 
@@ -47,10 +46,21 @@ impl Finder<'_> {
                 .state
                 .change_release(|release, _| is_first_look.then(|| release.drop_outdated(settings)))
                 .flatten();
-            let (Assessment { decision, survey, .. }, published) = futures::try_join!(
+            let (assessment, is_site_gone) = futures::join!(
                 Box::pin(self.assess(&stored, policy)),
-                self.published_snapshot(&stored.state.release)
-            )?;
+                self.is_site_gone(&stored.state.release, is_first_look)
+            );
+            let Assessment { decision, survey, .. } = match assessment {
+                Ok(assessment) => assessment,
+                // The published generation does not depend on the source.
+                Err(error) => {
+                    let mends = is_first_look && self.mend_published(&mut stored, is_site_gone.unwrap_or(false));
+                    if mends && self.job.state.replace(stored.etag.as_ref(), stored.state).await?.is_none() {
+                        continue;
+                    }
+                    return Err(error);
+                }
+            };
             if let Ok(signal) = &survey.signal {
                 metrics.record("SourceReportAgeHours", hours_between(signal.time, survey.now));
             }
@@ -66,7 +76,7 @@ impl Finder<'_> {
                 Decision::DropHold => stored.state.change_release(|it, _| it.end_guard_hold()),
                 _ => {}
             }
-            let mends = is_first_look && self.mend_published(&mut stored, published).await?;
+            let mends = is_first_look && self.mend_published(&mut stored, is_site_gone?);
             let is_changed = matches!(decision, Decision::Begin(_) | Decision::Reconsider | Decision::DropHold);
             if !(is_changed || mends || dropped.is_some()) {
                 return Ok(Decided { decision, state: stored.state });
@@ -88,30 +98,28 @@ impl Finder<'_> {
         metrics.record("Paused", release.pause.is_some().into());
     }
 
-    /// Nearly every look needs it, so it is fetched while the source is surveyed. `None` if it is damaged.
-    async fn published_snapshot(&self, release: &Release) -> Result<Option<Snapshot>> {
-        let Some(id) = release.published_generation().and_then(|it| it.snapshot.as_ref()) else { return Ok(None) };
-        Ok(unless_damaged(id.load(&self.job.work).await)?)
+    /// New data needs the published snapshot too, so this also fetches that while the source is surveyed.
+    async fn is_site_gone(&self, release: &Release, is_first_look: bool) -> Result<bool> {
+        let published =
+            release.published_in(&self.job.settings.destination).filter(|_| is_first_look && release.live.is_none());
+        let Some(id) = published.and_then(|it| it.snapshot.as_ref()) else { return Ok(false) };
+        let samples = unless_damaged(id.load(&self.job.work).await)?.map(|it| it.sample_names).unwrap_or_default();
+        Ok(self.job.destination.has_lost_all(&samples).await?)
     }
 
-    /// Calls for what the published generation needs, whatever the source holds. Returns whether the state has changed.
-    async fn mend_published(
-        &self,
-        StoredState { state, now, .. }: &mut StoredState,
-        snapshot: Option<Snapshot>,
-    ) -> Result<bool> {
-        let job = self.job;
-        if state.release.published_in(&job.settings.destination).is_none() {
-            return Ok(false);
-        }
-        let deletes_again = state.deploy.late_writes.ask_for_deletion();
-        if state.release.unfinished().is_some() {
-            return Ok(deletes_again);
-        } else if state.change_release(|it, epoch| it.retry(job.request(*now, epoch))) {
-            return Ok(true);
-        }
-        let is_gone = job.destination.has_lost_all(&snapshot.map(|it| it.sample_names).unwrap_or_default()).await?;
-        Ok((is_gone && state.change_release(|it, epoch| it.refill(job.request(*now, epoch)))) || deletes_again)
+    /// Calls for what the served generation needs, whatever the source holds. Returns whether the state has changed.
+    ///
+    /// New data that passes its review takes the place of such a deployment, and so is tried first.
+    fn mend_published(&self, StoredState { state, now, .. }: &mut StoredState, is_site_gone: bool) -> bool {
+        let is_ours = state.release.published_in(&self.job.settings.destination).is_some();
+        let deletes_again = is_ours && state.deploy.late_writes.ask_for_deletion();
+        let mend = |release: &mut Release, epoch| {
+            let request = self.job.request(*now, epoch);
+            let retries = is_ours && release.unfinished().is_none() && release.retry(request);
+            let refills = is_site_gone && release.refill(request);
+            release.hide_members(request) || retries || refills
+        };
+        state.change_release(mend) || deletes_again
     }
 }
 

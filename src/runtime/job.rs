@@ -51,7 +51,8 @@ impl Job {
         let work_area = work.as_ref().map(|work| Storage::open(work, Access::Private, connector)).transpose()?;
         let upstream = dependency_cursors.iter().cloned().map(HttpReadCursor::new);
         let from_work = work.as_ref().and_then(|work| work.local_way_to(&output.destination));
-        let address = Address { absolute: destination.address(), from_work };
+        let address =
+            Address { absolute: destination.address(), from_work, from_settings: output.relative_destination.clone() };
         let work_area = WorkArea::new(work_area.unwrap_or_else(Storage::memory));
         Ok(Self {
             source: source.open(&Vec::from_iter(work.iter().chain([&output.destination])), connector)?,
@@ -81,7 +82,7 @@ impl Job {
             work,
             upstream: AggregateCursor::new(MemoryCursor::max()),
             has_work_area: true,
-            settings: output.for_generation(Address { absolute: destination.address(), from_work: None }),
+            settings: output.for_generation(Address::of(destination.address())),
             destination,
             writing: writing.clone(),
             sizes,
@@ -110,7 +111,7 @@ impl Job {
 
     pub fn request(&self, now: Time, epoch: u64) -> Request<'_> {
         let Writing { skip_unchanged, keep_generations, .. } = self.writing;
-        Request { now, epoch, destination: &self.settings.destination, skip_unchanged, keep_generations }
+        Request { now, epoch, settings: &self.settings, skip_unchanged, keep_generations }
     }
 
     pub fn finder(&self) -> Finder<'_> {

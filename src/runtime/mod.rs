@@ -3,7 +3,8 @@
 //! 1. A `run`, or an invocation from the `queue`, has `find` look at the source and begin on data that is due.
 //! 2. `schedule` says which tasks the [`State`] calls for, and a `worker` has `perform` take the claim on each.
 //! 3. `steps` hands the task to its part, and enters the outcome in the `state_file`. Before a review it gathers the
-//!    `evidence`, and after a deployment it has `finish` move the cursor.
+//!    `evidence`, before a deployment it has `hiding` take out what is hidden, and after
+//!    one it has `finish` move the cursor.
 //! 4. `tidy` deletes what the state no longer refers to, and `notify` tells what has happened.
 //!
 //! An `operator` steers the job by changing the same state.
@@ -16,6 +17,7 @@ pub mod evidence;
 mod field_evidence;
 mod find;
 mod finish;
+pub mod hiding;
 mod job;
 pub mod notify;
 pub mod operator;
@@ -33,17 +35,20 @@ mod steps;
 mod tests;
 pub mod tidy;
 pub mod upgrade;
+pub mod withdraw;
 mod worker;
 
 pub use self::claimed_task::Checkpoint;
-#[cfg(test)]
-pub use self::claimed_task::Ending;
 pub use self::error::{Error, Result};
 pub use self::find::hours_between;
+pub use self::hiding::Hider;
 pub use self::job::Job;
 pub use self::outcome::{Forecast, Outcome, Verdict};
 pub use self::queue::{TaskMessage, Trigger};
 pub use self::state::{State, target_of_candidate};
+pub use self::upgrade::View;
+
+#[cfg(test)]
+pub use self::claimed_task::Ending;
 #[cfg(test)]
 pub use self::state_file::STATE;
-pub use self::upgrade::View;

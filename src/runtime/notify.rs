@@ -10,8 +10,8 @@ use tokio::time::Instant;
 
 use super::error::Result;
 use super::job::Job;
-use super::outcome::{Outcome, Verdict, restored};
-use crate::release::{Event, Held, Notice};
+use super::outcome::{Outcome, Verdict, purpose_in_words};
+use crate::release::{Event, Held, Notice, Purpose};
 use crate::settings::NotifyUrl;
 use crate::storage::is_loopback;
 use crate::telemetry::logs::IN_SUMMARY;
@@ -92,13 +92,18 @@ fn payload(Notice { generation, event, .. }: &Notice, destination: &str) -> Stri
         Event::Bad(error) => (Verdict::Failed, Some(error.to_string()), None),
         Event::Refused(refused) => (Verdict::Failed, Some(refused.to_string()), None),
         Event::Published { reports, written, deleted, is_restored } => {
+            let purpose = if *is_restored { Purpose::Rollback { last_epoch: 0 } } else { Purpose::Publish };
             let counts = format!(
                 "{}, {} written, {} deleted",
                 counted(*reports, "report"),
                 HumanCount(*written),
                 HumanCount(*deleted)
             );
-            (Verdict::Published, is_restored.then(|| restored(*generation)), Some(counts))
+            (Verdict::Published, purpose_in_words(purpose, *generation), Some(counts))
+        }
+        Event::TakenDown { written, deleted } => {
+            let counts = format!("{} written, {} deleted", HumanCount(*written), HumanCount(*deleted));
+            (Verdict::Published, purpose_in_words(Purpose::Hide, *generation), Some(counts))
         }
     };
     let mut details = Vec::from_iter(reason.iter().chain(&counts).cloned()).join("; ");

@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 use super::error::{Error, Result};
 use super::job::Job;
 use super::notify::notifying;
-use super::outcome::{Outcome, Verdict, restored};
+use super::outcome::{Outcome, Verdict};
 use super::state::State;
 use super::state_file::StoredState;
 use super::worker::Worker;
@@ -21,7 +21,7 @@ pub async fn approve(job: &Job, number: Option<u64>) -> Result<u64> {
     Ok(ask(job, |release, request| release.approve(number, request)).await?.0)
 }
 
-/// Returns once no worker will start another write, other than for a rollback.
+/// Returns once no worker will start another write, other than for a rollback or a withdrawal.
 pub async fn pause(job: &Job, reason: Option<&str>) -> Result<()> {
     let pause = |state: &mut State, now| {
         state.release.pause(reason, now);
@@ -56,11 +56,19 @@ pub async fn roll_back(
     stop: &CancellationToken,
 ) -> Result<Option<Outcome>> {
     rollback::expect_no_loss(job, to, force).await?;
-    let (number, state) = ask(job, |release, request| release.roll_back(to, request)).await?;
-    let is_over = |state: &State| state.release.restoring().is_none();
-    let Some(state) = Worker::for_live_only(job, stop).work_until(state, is_over).await? else { return Ok(None) };
-    state.release.published_generation().filter(|it| it.number == number).ok_or(Error::Overtaken)?;
-    let outcome = Outcome::of_published(Verdict::Published, &state.release).because(restored(number));
+    let (number, state) = ask(job, |release, request| release.roll_back(to, force, request)).await?;
+    let is_over = |now: &State| {
+        now.release.live.as_ref().is_none_or(|live| live.purpose == Purpose::Publish && live.epoch > state.epoch)
+    };
+    let has_work = state.release.live.is_some();
+    let Some(state) = Worker::for_live_only(job, stop).work_until(state.clone(), is_over).await? else {
+        return Ok(None);
+    };
+    let restored = state.release.published_generation().filter(|it| it.number == number).ok_or(Error::Overtaken)?;
+    let before = state.release.seen.previous.filter(|_| has_work).map(|id| &state.release[id]);
+    let brought_back = rollback::brought_back(&job.work, restored, before).await?;
+    let outcome = Outcome::of_published(Verdict::Published, &state.release)
+        .because(format_args!("generation {number} is restored{brought_back}"));
     notifying(job, Ok(Some(outcome.minding_refusals(&state.release).with_data_warnings(&job.work).await))).await
 }
 
@@ -73,7 +81,10 @@ pub async fn repair(job: &Arc<Job>, stop: &CancellationToken) -> Result<Option<(
 }
 
 /// Returns what `command` has answered, and the state after it.
-async fn ask<T>(job: &Job, command: impl Fn(&mut Release, Request) -> Result<T, CommandError>) -> Result<(T, State)> {
+pub(super) async fn ask<T>(
+    job: &Job,
+    command: impl Fn(&mut Release, Request) -> Result<T, CommandError>,
+) -> Result<(T, State)> {
     change_state(job, |state, now| state.change_release(|release, epoch| command(release, job.request(now, epoch))))
         .await
 }

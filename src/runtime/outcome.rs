@@ -5,7 +5,7 @@ use std::fmt;
 use indicatif::HumanCount;
 use serde::Serialize;
 
-use crate::release::{Decision, Generation, PendingRetry, Published, Release, SkipReason};
+use crate::release::{Decision, Generation, GenerationSettings, PendingRetry, Published, Purpose, Release, SkipReason};
 use crate::snapshot::{SnapshotId, Totals};
 use crate::text::printable;
 use crate::work::WorkArea;
@@ -135,14 +135,29 @@ impl Outcome {
         self
     }
 
+    /// Nothing is well while something that is hidden may still be public.
+    pub fn minding_exposure(self, release: &Release, settings: &GenerationSettings) -> Self {
+        let Some(exposure) = release.exposure(settings).in_words() else { return self };
+        let reason = self.reason.iter().fold(exposure, |exposure, reason| {
+            format!("{exposure}; besides, {}: {reason}", self.state.to_string().to_lowercase())
+        });
+        Self { state: if self.state.needs_a_person() { self.state } else { Verdict::Blocked }, ..self }.because(reason)
+    }
+
     pub fn failed(error: impl ToString) -> Self {
         Self::new(Verdict::Failed, Totals::default()).because(error)
     }
 }
 
-/// The reason that an outcome or a notice gives for a rollback.
-pub fn restored(number: u64) -> String {
-    format!("generation {number} is restored")
+/// What a deployment of this purpose has done to the generation of this number, unless it has only published it.
+pub fn purpose_in_words(purpose: Purpose, number: u64) -> Option<String> {
+    match purpose {
+        Purpose::Rollback { .. } => Some(format!("generation {number} is restored")),
+        Purpose::Hide | Purpose::Withdraw => {
+            Some(format!("generation {number} is served without what has been hidden"))
+        }
+        Purpose::Publish | Purpose::Repair | Purpose::Refill => None,
+    }
 }
 
 impl fmt::Display for Verdict {

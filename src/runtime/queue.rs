@@ -89,7 +89,10 @@ async fn may_have_new_data(job: &Job, changed: &str) -> Result<bool> {
 /// Begins on new data. Bad data fails the invocation, once no other work depends on its success.
 async fn look(job: &Job) -> Result<Decided> {
     let found = Box::pin(job.finder().find(RestartPolicy::OnNewSettings)).await?;
-    let outcome = Outcome::of_decision(&found.decision, &found.state.release, &job.source.address());
+    let mut outcome = Outcome::of_decision(&found.decision, &found.state.release, &job.source.address());
+    if found.state.release.unfinished().is_none() {
+        outcome = outcome.minding_exposure(&found.state.release, &job.settings);
+    }
     if matches!(found.decision, Decision::Failed(_)) && found.state.release.live.is_none() && !found.state.untidy {
         expect_good_candidate(&found.state)?;
     }
@@ -128,7 +131,15 @@ impl Invocation<'_> {
     async fn follow(&mut self, trigger: Trigger) -> Result<Vec<Task>> {
         let job = self.job;
         match trigger {
-            Trigger::Timer => next_tasks(&job.work, &look(job).await?.state).await,
+            Trigger::Timer => match (look(job).await, job.state.last_seen().filter(|it| it.release.must_go_on())) {
+                (Ok(found), _) => next_tasks(&job.work, &found.state).await,
+                // A failed invocation queues nothing, and what is hidden would stay public.
+                (Err(error), Some(state)) => {
+                    tracing::warn!("cannot look for new data: {error}");
+                    next_tasks(&job.work, &state).await
+                }
+                (Err(error), None) => Err(error),
+            },
             Trigger::Event(Some(name)) if !may_have_new_data(job, &name).await? => Ok(Vec::new()),
             Trigger::Event(_) => self.work(look(job).await?.state).await,
 

@@ -1,17 +1,14 @@
 //! Says what a rollback would do, and refuses one that would do harm.
 
-use std::collections::BTreeSet;
-
 use super::error::{Error, Result};
+use super::hiding;
 use super::job::Job;
 use super::outcome::{Forecast, Outcome, Verdict};
 use super::state::State;
 use super::upgrade::{View, look};
 use crate::deploy::{Comparer, FileState, Target};
-use crate::json::is_within;
-use crate::mapping::{Profile, Profiled, Shaping, sources_of};
 use crate::release::{CommandError, Generation};
-use crate::snapshot::{Files, Index, Snapshot, StoredRows};
+use crate::snapshot::{Entry, Files, Index, LetterCase, Reports, Snapshot, StoredRows};
 use crate::storage::Blob;
 use crate::text::counted;
 use crate::work::{WorkArea, unless_damaged};
@@ -31,15 +28,10 @@ struct Rehearsal {
 impl Rehearsal {
     async fn of(job: &Job, View { work, stored }: View, to: Option<u64>, force: bool) -> Result<Self> {
         stored.etag.as_ref().ok_or(Error::Refused(CommandError::NeverRan))?;
-        let (before, mut state) = (&stored.state, stored.state.clone());
+        let mut state = stored.state;
         let number = state
-            .change_release(|it, epoch| it.roll_back(to, job.request(stored.now, epoch)))
+            .change_release(|it, epoch| it.roll_back(to, force, job.request(stored.now, epoch)))
             .map_err(Error::Refused)?;
-        if let Some(restored) = state.release.restoring().filter(|_| state.epoch != before.epoch && !force) {
-            // This worker may lack the job's settings, or have newer ones.
-            let later = before.release.served().map(|it| &it.settings).chain([&job.settings]);
-            expect_nothing_hidden(&work, restored, Vec::from_iter(later.map(|it| &it.rules.shaping))).await?;
-        }
         Ok(Self { number, state, work })
     }
 
@@ -50,7 +42,9 @@ impl Rehearsal {
 }
 
 async fn foretell(job: &Job, view: View, to: Option<u64>, force: bool) -> Result<Outcome> {
-    let rehearsal = Rehearsal::of(job, view, to, force).await?;
+    let mut rehearsal = Rehearsal::of(job, view, to, force).await?;
+    rehearsal.work = rehearsal.work.scratch(job.work.storage())?;
+    hiding::rehearse(job, &rehearsal.work, &mut rehearsal.state).await?;
     let Rehearsal { number, state, work } = &rehearsal;
     let Some((target, generation)) = rehearsal.target().zip(state.release.restoring()) else {
         let outcome = Outcome { generation: Some(*number), ..Outcome::new(Verdict::UpToDate, Default::default()) };
@@ -73,12 +67,15 @@ async fn foretell(job: &Job, view: View, to: Option<u64>, force: bool) -> Result
     let changes = Forecast { new: written - changed, changed, unchanged, stale: deleted, would_prune: stale.names };
     let outcome =
         Outcome { written, deleted, changes: Some(changes), ..Outcome::of_generation(Verdict::Due, generation) };
-    let reason =
-        format!("a rollback to generation {number} would write {} and delete {deleted}", counted(written, "report"));
+    let brought_back = brought_back(work, generation, state.release.published_generation()).await?;
+    let reason = format!(
+        "a rollback to generation {number} would write {} and delete {deleted}{brought_back}",
+        counted(written, "report")
+    );
     Ok(outcome.because(reason).with_data_warnings(work).await)
 }
 
-/// Someone may have put a file of their own where a pruned report was, or have hidden a member.
+/// Someone may have put a file of their own where a pruned report was.
 pub async fn expect_no_loss(job: &Job, to: Option<u64>, force: bool) -> Result<()> {
     look(job, |view| look_for_loss(job, view, to, force)).await
 }
@@ -108,32 +105,21 @@ fn expect_none_in_the_way(job: &Job, comparer: &Comparer) -> Result<()> {
     }
 }
 
-async fn expect_nothing_hidden(work: &WorkArea, restored: &Generation, later: Vec<&Shaping>) -> Result<()> {
-    let snapshot = restored.snapshot.as_ref().ok_or(Error::NoIndex)?;
-    let profile = unless_damaged(async { snapshot.load(work).await?.load_profile(work).await }.await)?.flatten();
-    let (rules, mut hidden) = (&restored.settings.rules.shaping, BTreeSet::new());
-    for later in later {
-        hidden.extend(hidden_members(rules, profile.as_ref(), later));
-        hidden.extend(later.selection.stricter_than(&rules.selection).map(|it| format!("rows of another {it}")));
-    }
-    if hidden.is_empty() { Ok(()) } else { Err(Error::Refused(CommandError::Hidden(hidden.into_iter().collect()))) }
-}
-
-/// The settings say what may have been hidden. A profile says which of that the rows really have.
-fn hidden_members(rules: &Shaping, profile: Option<&Profile>, later: &Shaping) -> Vec<String> {
-    let by_settings = rules.members_hidden_by(later);
-    let Some(profile) = profile.filter(|it| !it.is_too_wide && !by_settings.is_empty()) else { return by_settings };
-    let members = profile.members().into_iter().filter(|(_, it)| it.has_values());
-    let sources = members
-        .flat_map(|(path, it)| sources_of(&path, &rules.selection.fields).into_iter().map(move |source| (source, it)));
-    let chosen = later.chosen_members();
-    let is_partly_hidden = |source: &str| {
-        let excludes_some = later.selection.exclude.iter().any(|it| is_within(it, source) && rules.may_publish(it));
-        excludes_some || chosen.as_ref().is_some_and(|chosen| !chosen.iter().any(|it| is_within(source, it)))
+/// Names the reports that `restored` has and `before` has not, as the end of a sentence. A deleted row may have been meant to go.
+pub async fn brought_back(work: &WorkArea, restored: &Generation, before: Option<&Generation>) -> Result<String> {
+    let Some((restored, before)) = restored.snapshot.as_ref().zip(before.and_then(|it| it.snapshot.as_ref())) else {
+        return Ok(String::new());
     };
-    // Where the profile ends, anything may lie below.
-    let is_hidden = |(source, it): &(String, Profiled)| {
-        !later.may_publish(source) || (it.shape.hides_members() && is_partly_hidden(source))
+    let compare = async {
+        let ((_, catalog), before) =
+            futures::try_join!(restored.open(work), Reports::load(work, before, LetterCase::Matters))?;
+        let mut files = Files::default();
+        let note = |_, entry: Entry| {
+            before.index.find(entry.name).is_none().then(|| files.add(entry.name));
+            crate::work::Result::<_>::Ok(())
+        };
+        StoredRows::of_reports(work, &catalog).each_report(note).await.map(|()| files)
     };
-    sources.filter(is_hidden).map(|(source, _)| source).collect()
+    let files = unless_damaged(compare.await)?.filter(|files| files.count > 0);
+    Ok(files.map(|files| format!(", which brings back {files}")).unwrap_or_default())
 }

@@ -8,9 +8,10 @@ use super::error::{Error, Result};
 use super::find::Decided;
 use super::job::Job;
 use super::notify::notifying;
-use super::outcome::{Outcome, Verdict, restored};
+use super::outcome::{Outcome, Verdict, purpose_in_words};
 use super::state::State;
 use super::worker::Worker;
+use crate::deploy::DeployPhase;
 use crate::release::{Decision, GenerationId, Release, RestartPolicy, SkipReason, Stage, decide_on_pause};
 
 /// How often one pass looks at a source that keeps changing.
@@ -18,7 +19,31 @@ const LOOKS: usize = 5;
 
 /// `None` if it was stopped. It has then saved its progress and released its claims.
 pub async fn run(job: &Arc<Job>, force: bool, stop: &CancellationToken) -> Result<Option<Outcome>> {
-    notifying(job, pass(job, force, stop).await).await
+    let result = Box::pin(pass(job, force, stop)).await;
+    if result.is_err()
+        && let Err(error) = finish_without_the_source(job, stop).await
+    {
+        tracing::warn!("{error}");
+    }
+    notifying(job, result.or_else(|error| beside_exposure(job, error).map(Some))).await
+}
+
+/// A failure must not hide that something hidden may still be public.
+fn beside_exposure(job: &Job, error: Error) -> Result<Outcome> {
+    let is_exposed = |state: &State| state.release.exposure(&job.settings).in_words().is_some();
+    match job.state.last_seen().filter(|state| is_exposed(state) && !error.is_wrong_setting()) {
+        Some(state) => Ok(Outcome::failed(error).minding_exposure(&state.release, &job.settings)),
+        None => Err(error),
+    }
+}
+
+/// New data has failed before the published generation had its turn. That may have to be refilled, or to lose something.
+async fn finish_without_the_source(job: &Arc<Job>, stop: &CancellationToken) -> Result<()> {
+    let Some(state) = job.state.last_seen().filter(|it| it.release.must_go_on()) else { return Ok(()) };
+    if state.deploy.current.as_ref().is_some_and(|it| it.phase == DeployPhase::Starting) {
+        Worker::for_live_only(job, stop).work_until(state, |state| state.release.live.is_none()).await?;
+    }
+    Ok(())
 }
 
 async fn pass(job: &Arc<Job>, force: bool, stop: &CancellationToken) -> Result<Option<Outcome>> {
@@ -50,7 +75,8 @@ async fn pass(job: &Arc<Job>, force: bool, stop: &CancellationToken) -> Result<O
             Err(error) => return Err(error),
         };
         if let Some(outcome) = conclude(job, &found, &state.release, published_epoch(&state) != published_before) {
-            return Ok(Some(outcome.minding_refusals(&state.release).with_data_warnings(&job.work).await));
+            let outcome = outcome.minding_refusals(&state.release).minding_exposure(&state.release, &job.settings);
+            return Ok(Some(outcome.with_data_warnings(&job.work).await));
         }
         tracing::info!("the source has changed");
     }
@@ -100,7 +126,7 @@ fn conclude(job: &Job, found: &Decided, release: &Release, has_published: bool) 
     if outcome.state.needs_a_person() {
         return Some(Outcome { written: published.written, deleted: published.deleted, ..outcome });
     }
-    let reason = published.by_rollback.then(|| restored(release[published.generation].number));
+    let reason = purpose_in_words(published.purpose, release[published.generation].number);
     Some(Outcome { reason, ..Outcome::of_published(Verdict::Published, release) })
 }
 

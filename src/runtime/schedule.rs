@@ -21,6 +21,8 @@ pub enum Phase {
         tasks: usize,
     },
     Reviewing,
+    /// What is hidden is being taken out of the live generation.
+    Hiding,
     Starting,
     Planning,
     Writing {
@@ -38,7 +40,9 @@ impl Phase {
             Self::Converting { tasks } => (0..tasks).map(Step::Convert).collect(),
             Self::Shuffling { round, tasks } => (round * tasks..(round + 1) * tasks).map(Step::Shuffle).collect(),
             Self::Writing { batches } => (0..batches).map(Step::Write).collect(),
-            Self::Reviewing | Self::Starting | Self::Planning | Self::DeletingAgain | Self::Tidying => Vec::new(),
+            Self::Reviewing | Self::Hiding | Self::Starting | Self::Planning | Self::DeletingAgain | Self::Tidying => {
+                Vec::new()
+            }
         }
     }
 
@@ -60,7 +64,8 @@ impl State {
 
     /// `None` if the state has moved on from this task, or is paused.
     pub fn phase_of(&self, task: Task) -> Option<Phase> {
-        let is_exempt_from_pause = task.step.is_deploying() && self.release.restoring().is_some();
+        let is_exempt_from_pause =
+            task.step.is_deploying() && self.release.live.as_ref().is_some_and(|live| live.purpose.is_urgent());
         self.unpaused_phase_of(task).filter(|_| self.release.pause.is_none() || is_exempt_from_pause)
     }
 
@@ -91,6 +96,7 @@ impl State {
         self.deploy.last_writer().filter(|(last, _)| *last == epoch)?;
         match self.deploy.current.as_ref().map(|it| &it.phase) {
             None => self.deploy.late_writes.is_deletion_due.then_some(Phase::DeletingAgain),
+            Some(DeployPhase::Starting) if self.release.live_reduction().is_some() => Some(Phase::Hiding),
             Some(DeployPhase::Starting) => Some(Phase::Starting),
             Some(DeployPhase::Planning) => Some(Phase::Planning),
             Some(DeployPhase::Writing(workload)) => Some(Phase::Writing { batches: workload.batches }),

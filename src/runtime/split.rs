@@ -6,7 +6,7 @@ use super::error::{Error, Result};
 use super::job::open_destination;
 use super::outcome::{Outcome, Verdict};
 use crate::deploy::{Comparer, ReportHeaders, ReportWriter};
-use crate::mapping::Setting;
+use crate::mapping::{NONE_WITHDRAWN, Setting};
 use crate::release::guards::named_members;
 use crate::release::{HoldReason, Pruning};
 use crate::settings::Output;
@@ -29,9 +29,10 @@ pub async fn split(
     let destination = &open_destination(output, output.access(), connector)?;
     let part = Part::from(&folder.stat(name).await?);
     let (work, source) = (&WorkArea::new(Storage::memory()).scratch(folder)?, &Source::new(folder.clone()));
-    let settings = output.for_generation(Address { absolute: destination.address(), from_work: None });
-    let layout = Layout::of_files(vec![part], settings.for_build());
-    let assembler = Assembler::new(work, 1, (&layout, ""), settings.for_build(), destination.letter_case().await);
+    let settings = output.for_generation(Address::of(destination.address()));
+    let layout = Layout::of_files(vec![part], settings.for_build(&NONE_WITHDRAWN));
+    let assembler =
+        Assembler::new(work, 1, (&layout, ""), settings.for_build(&NONE_WITHDRAWN), destination.letter_case().await);
     let Assembled { totals, outcome } = assembler.build(source, progress).await?;
     let id = match outcome.into_snapshot() {
         Ok(id) => id,

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use crate::deploy::{DeployState, StaleReports, Target};
-use crate::release::{Candidate, Live, Purpose, Release};
+use crate::release::{Candidate, GenerationId, Live, Purpose, Release};
+use crate::snapshot::{Reduced, Reduction};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -45,6 +46,16 @@ impl State {
         restart(&mut self.deploy, self.epoch);
     }
 
+    /// The deployment, which has not started, gets the live generation's new snapshot.
+    pub fn enter_reduced(&mut self, reduction: &Reduction, reduced: Reduced) {
+        let Some(deployment) = &mut self.deploy.current else { return };
+        (deployment.target.snapshot, deployment.compared) = (reduced.snapshot.clone(), None);
+        // What NuGet's job has published may have what is hidden now.
+        deployment.target.skips_inherited_parts = false;
+        self.release.enter_reduced(reduction, reduced, GenerationId(deployment.epoch));
+        self.release.drop_unused_generations();
+    }
+
     /// The work of this epoch cannot be finished as things stand, so newer data need not wait for it.
     pub fn unprotect(&mut self, epoch: u64) {
         self.release.candidate.iter_mut().filter(|it| it.epoch == epoch).for_each(|it| it.protected = false);
@@ -66,6 +77,8 @@ pub fn target_of(Live { generation, purpose, options, .. }: &Live, release: &Rel
         Purpose::Publish if generation.prunes() => StaleReports::Delete,
         Purpose::Publish if generation.leaves_stale_reports_behind() => StaleReports::LeaveBehind,
         Purpose::Publish | Purpose::Repair | Purpose::Refill => StaleReports::Keep,
+        // What an unfinished generation has added may have what is hidden.
+        Purpose::Hide | Purpose::Withdraw => StaleReports::DeleteWrittenAfter(release.published.as_ref()?.epoch),
         Purpose::Rollback { last_epoch } => StaleReports::DeleteWrittenAfter(last_epoch),
     };
     Some(Target {

@@ -36,6 +36,10 @@ impl StateFile {
         *self.last.lock() = None;
     }
 
+    pub fn last_seen(&self) -> Option<State> {
+        self.last.lock().as_ref().map(|it| it.state.clone())
+    }
+
     pub async fn read(&self) -> Result<StoredState> {
         let Some(stored) = optional(self.work.storage().get(STATE).await)? else { return Ok(StoredState::default()) };
         let found = StoredState { etag: Some(stored.version.etag), now: stored.now, ..StoredState::default() };

@@ -5,11 +5,11 @@ use serde::Serialize;
 
 use super::claimed_task::ClaimedTask;
 use super::error::{Error, Result};
-use super::evidence;
+use super::hiding::Hider;
 use super::job::Job;
 use super::schedule::Phase;
 use super::state::State;
-use super::{finish, tidy};
+use super::{evidence, finish, tidy};
 use crate::compat::nuget::copies;
 use crate::deploy::{DeployPhase, Deployment};
 use crate::release::{Adoption, Candidate, Generation};
@@ -39,6 +39,13 @@ impl ClaimedTask<'_> {
         let candidate =
             || state.release.candidate.as_ref().map(|it| (it, &state.release[it.generation])).ok_or(Error::Overtaken);
         let deployment = || state.deploy.current.as_ref().ok_or(Error::Overtaken);
+        // No worker deploys what its own settings hide, whoever has begun the deployment.
+        if self.claim.task.step.is_deploying() && state.release.would_expose(&self.job.settings) {
+            let hide = |state: &mut State| {
+                _ = state.change_release(|it, epoch| it.hide_members(self.job.request(self.claim.now(), epoch)))
+            };
+            return self.update_state(&hide).await;
+        }
         match (self.claim.task.step, phase) {
             (Step::Convert(number), _) => self.save_result(self.convert(candidate()?.1, number).await?).await,
             (Step::Shuffle(number), _) => self.shuffle(candidate()?, number).await,
@@ -48,6 +55,7 @@ impl ClaimedTask<'_> {
             (_, Phase::Converting { .. }) => Box::pin(self.end_converting(candidate()?, phase)).await,
             (_, Phase::Shuffling { round, tasks }) => Box::pin(self.end_round(candidate()?, round, tasks)).await,
             (_, Phase::Reviewing) => Box::pin(self.review(state, candidate()?.0)).await,
+            (_, Phase::Hiding) => Box::pin(self.hide(state)).await,
             (_, Phase::Starting) => Box::pin(self.start(state, deployment()?)).await,
             (_, Phase::Planning) => Box::pin(self.plan(state, deployment()?)).await,
             (_, Phase::Writing { .. }) => {
@@ -70,8 +78,7 @@ impl ClaimedTask<'_> {
     /// `None` if the task was halted, or if the source has changed and the candidate is given up.
     async fn convert(&self, generation: &Generation, number: usize) -> Result<Option<Vec<Piece>>> {
         let Job { work, source, progress, .. } = self.job;
-        let (layout, settings) =
-            (&work.load::<Layout>(&generation.data.layout).await?, generation.settings.for_build());
+        let (layout, settings) = (&work.load::<Layout>(&generation.data.layout).await?, generation.for_build());
         let (epoch, checkpoint, halt) = (self.claim.task.epoch, &self.checkpoint.convert, &self.claim.halt);
         match (Conversion { work, source, epoch, layout, settings, checkpoint, halt, progress }).convert(number).await {
             Err(work::Error::Storage(error))
@@ -132,8 +139,7 @@ impl ClaimedTask<'_> {
         layout: &'s Layout,
     ) -> Assembler<'s> {
         let (layout, case) = ((layout, &*generation.data.layout), self.job.destination.letter_case().await);
-        let mut assembler =
-            Assembler::new(&self.job.work, candidate.epoch, layout, generation.settings.for_build(), case);
+        let mut assembler = Assembler::new(&self.job.work, candidate.epoch, layout, generation.for_build(), case);
         assembler.is_public_already = candidate.options.adoption == Some(Adoption::Finished);
         assembler
     }
@@ -156,7 +162,10 @@ impl ClaimedTask<'_> {
     async fn review(&self, state: &State, candidate: &Candidate) -> Result<()> {
         let Some((evidence, compared)) = evidence::gather(self, state, candidate).await? else { return Ok(()) };
         // If any of this has changed meanwhile, the phase stays and is gone through again.
-        let premises = |it: &State| (it.deploy.revision, it.deploy.ledger.latest.as_ref().map(|latest| latest.epoch));
+        let premises = |State { deploy, release, .. }: &State| {
+            let published = release.published_generation().and_then(|it| it.snapshot.clone());
+            (deploy.revision, deploy.ledger.latest.as_ref().map(|it| it.epoch), published, release.withdrawn.clone())
+        };
         let apply = |now: &mut State| {
             if premises(now) == premises(state) {
                 let epoch = now.change_release(|release, epoch| {
@@ -172,6 +181,15 @@ impl ClaimedTask<'_> {
             }
         };
         self.update_state(&apply).await
+    }
+
+    async fn hide(&self, State { release, .. }: &State) -> Result<()> {
+        let (generation, reduction) =
+            release.live_generation().zip(release.live_reduction()).ok_or(Error::Overtaken)?;
+        tracing::info!("taking what is hidden out of generation {}", generation.number);
+        let hider = Hider { job: self.job, work: &self.job.work, release, epoch: self.claim.task.epoch };
+        let reduced = hider.reduce(generation, &reduction).await?;
+        self.update_state(&|state| state.enter_reduced(&reduction, reduced.clone())).await
     }
 
     async fn start(&self, state: &State, deployment: &Deployment) -> Result<()> {

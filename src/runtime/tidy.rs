@@ -77,9 +77,13 @@ impl Document {
         let (mut files, catalog, needs_rows) = match self {
             Self::Catalog(name) => (Vec::new(), name.clone(), true),
             Self::Snapshot { file, needs_rows } => {
-                let Snapshot { layout, catalog, profile, .. } = work.load(file).await?;
+                let Snapshot { layout, catalog, profile, hidden_names, .. } = work.load(file).await?;
                 let layout = needs_rows.then_some(layout);
-                (Vec::from_iter(profile.into_iter().chain(layout).chain([file.clone()])), catalog, *needs_rows)
+                (
+                    Vec::from_iter(profile.into_iter().chain(layout).chain(hidden_names.blobs).chain([file.clone()])),
+                    catalog,
+                    *needs_rows,
+                )
             }
         };
         let listed: Catalog = work.load(&catalog).await?;

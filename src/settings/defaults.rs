@@ -17,6 +17,8 @@ pub struct Defaults {
     pub copies: bool,
     /// Whether a number in a name keeps its spelling. It is no setting either.
     pub numbers_as_spelled: bool,
+    /// Whether a name that is no setting is only a warning.
+    pub ignores_unknown_names: bool,
 }
 
 impl Defaults {
@@ -31,6 +33,7 @@ impl Defaults {
         field_guard: true,
         copies: false,
         numbers_as_spelled: false,
+        ignores_unknown_names: false,
     };
 
     /// What NuGet's job does.
@@ -45,6 +48,7 @@ impl Defaults {
         field_guard: false,
         copies: true,
         numbers_as_spelled: true,
+        ignores_unknown_names: true,
     };
 
     /// `chooses` is whether any of `Where`, `Fields`, `Exclude` and `Endpoints` is given.

@@ -36,6 +36,28 @@ pub(super) fn is_set(values: &Values, role: &Role) -> Result<bool> {
     Ok(values.get(role.name)?.or(values.get(role.container)?).is_some())
 }
 
+pub(super) fn relative_destination(values: &Values, destination: &Location) -> Result<Option<String>> {
+    let is_local = values.is_from_file(DESTINATION.name) && matches!(destination, Location::Folder(_));
+    let path = values.get(DESTINATION.name)?.filter(|text| is_local && Url::parse(text).is_err()).map(Path::new);
+    let segments = path.filter(|it| it.is_relative()).map(|it| it.components().filter(|it| *it != Component::CurDir));
+    Ok(segments.map(|all| Vec::from_iter(all.map(|it| it.as_os_str().to_string_lossy())).join("/")))
+}
+
+/// `split` knows nothing of what a job hides or holds, so it must not write into the site of the settings file's job.
+pub fn expect_no_job_at(values: &Values, destination: &Location) -> Result<()> {
+    let file = values.of_file_alone();
+    let site = read(&file, &DESTINATION)
+        .ok()
+        .filter(|_| [SOURCE, WORK].iter().any(|role| is_set(&file, role).unwrap_or(true)));
+    match site.filter(|site| site.path_to(destination).is_some()) {
+        Some(site) => Err(Error::new(
+            "--destination",
+            format!("{site} is the site of the job in the settings file; give `split` another"),
+        )),
+        None => Ok(()),
+    }
+}
+
 /// A path or a URL. `name` is the setting's, for errors.
 pub fn parse(values: &Values, name: &str, text: &str) -> Result<Location> {
     parse_from(Path::new(""), values, name, text)
@@ -139,6 +161,11 @@ pub(super) fn keep_apart(
         |path: &[String]| path.last().is_some_and(|last| may_name_a_file(last)) && shaping.could_give(&path.join("/"));
     match destination.path_to(source) {
         Some(path) if path.is_empty() => overlap("Source and Destination", source, destination),
+        // Whatever serves or uploads that folder would publish the whole table.
+        Some(_) if matches!(destination, Location::Folder(_)) => Err(Error::new(
+            "Source and Destination",
+            format!("{source} lies inside the site, {destination}, and would be public; move one of them"),
+        )),
         Some(path) if shaping.endpoints.iter().any(|it| it.name.can_enter(&path)) || could_replace_file(&path) => {
             Err(Error::new(
                 "NameTemplate",

@@ -15,7 +15,8 @@ pub fn read(values: &Values) -> Result<Selection> {
     let listed = values.list("Fields")?;
     let is_given = !listed.is_empty() || values.get("Fields")?.is_some();
     let fields = if is_given { fields(&listed).map_err(|why| Error::new("Fields", why))? } else { Vec::new() };
-    let exclude = values.list("Exclude")?;
+    let mut exclude = values.list("Exclude")?;
+    exclude.extend(Vec::from_iter(values.also_excluded.iter().filter(|it| !exclude.contains(it)).cloned()));
     Ok(Selection { requirements, fields, exclude })
 }
 

@@ -26,7 +26,7 @@ use crate::release::{GenerationSettings, Holding, Pruning, Serving};
 use crate::storage::{Access, Address, Location};
 use crate::telemetry::Insights;
 
-pub use location::parse as parse_location;
+pub use location::{expect_no_job_at, parse as parse_location};
 pub use mistyped::expect_local_path;
 pub use names::is_structured;
 pub use source::SourceSettings;
@@ -128,6 +128,8 @@ impl Settings {
 #[derive(Clone, Debug)]
 pub struct Output {
     pub destination: Location,
+    /// The path of a local destination, if the settings file gives it as a relative one.
+    pub relative_destination: Option<String>,
     pub public_access: bool,
     pub rules: Rules,
     pub holding: Holding,
@@ -139,8 +141,10 @@ impl Output {
     pub fn read(values: &Values) -> Result<Self> {
         let destination = location::read(values, &location::DESTINATION)?;
         let (rules, defaults) = rules::read(values, destination.capabilities())?;
+        values.expect_known_names(defaults.ignores_unknown_names)?;
         let holding = holding::read(values, &defaults)?;
         Ok(Self {
+            relative_destination: location::relative_destination(values, &destination)?,
             public_access: values.switch("DestinationPublicAccess")?,
             rules,
             serving: read_serving(values, &holding, &defaults)?,

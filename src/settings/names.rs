@@ -86,9 +86,15 @@ pub(super) fn is_known(name: &str) -> bool {
 }
 
 /// Whether a name at the top level of a file is meant for the `Configuration` section, be it spelled rightly or not.
-pub(super) fn is_meant_as_setting(name: &str) -> bool {
-    is_known(name)
-        || (name.chars().all(char::is_alphanumeric) && !NOT_SETTINGS.iter().any(|it| it.eq_ignore_ascii_case(name)))
+pub(super) fn is_meant_as_setting(name: &str, is_ours_alone: bool) -> bool {
+    // The other names are comments, keys of a section, and variables such as `AZURE_CLIENT_ID`.
+    let has_words = name.starts_with(char::is_alphabetic)
+        && name.contains(char::is_lowercase)
+        && !name.contains("__")
+        && !name.contains(':');
+    let is_name = name.chars().all(char::is_alphanumeric)
+        || (is_ours_alone && has_words && !name.to_lowercase().contains("managedidentity"));
+    is_known(name) || (is_name && !NOT_SETTINGS.iter().any(|it| it.eq_ignore_ascii_case(name)))
 }
 
 /// A name that means nothing to us.

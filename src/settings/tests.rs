@@ -30,14 +30,13 @@ fn blobs(location: &Location) -> &BlobFolder {
 
 #[test]
 fn flags_beat_the_environment_which_beats_the_file_in_any_case() {
-    let file = br#"{"configuration":{"KEYFIELD":"file","CacheControl":"file","MaxLineBytes":7,"Typo":1}}"#;
+    let file = br#"{"configuration":{"KEYFIELD":"file","CacheControl":"file","MaxLineBytes":7}}"#;
     let environment = [("CONFIGURATION__keyfield", "environment"), ("Configuration__CacheControl", "environment")];
     let values = values(&[&FOLDERS[..], &[("keyField", "flag")]].concat(), &environment, file).unwrap();
     let Output { rules, serving, .. } = Settings::read(&values).unwrap().output;
     assert_eq!(rules.shaping.key_field, "flag");
     assert_eq!(serving.cache_control.unwrap(), "environment");
     assert_eq!(rules.reading.max_line_bytes, 7);
-    assert_eq!(values.unknown_names(), [UnknownName("Typo")]);
 }
 
 #[test]
@@ -268,17 +267,24 @@ fn locations_that_could_overwrite_each_other_are_refused() {
         (&[("Destination", "/data/in")], "Source and Destination"),
         (&[("Work", "/data/in/day=1/work")], "Source and Work"),
         (&[("Source", "/data/in/*"), ("Destination", "/data/in/site")], "Source and Destination"),
-        (&[("Source", "/data/out/t.json"), ("NameTemplate", "{id}.json")], "NameTemplate"),
+        (&[("Source", "/data/out/in")], "Source and Destination"),
         (&[("Destination", "/data/work/out")], "Work and Destination"),
         (&[("Work", "/data/out/work")], "Work and Destination"),
         (&[("Work", container), ("Destination", &format!("{container}/out"))], "Work and Destination"),
-        (&[("Source", "/data/out/in"), ("NameTemplate", "{id}/part.json")], "NameTemplate"),
-        (&[("Source", "/data/out/in/a"), ("NameTemplate", "{id|path}.json")], "NameTemplate"),
-        (&[("Source", "/data/out/in"), ("Manifest", "in/index.json")], "Manifest"),
     ] {
         assert_eq!(read(changes).map(drop).unwrap_err().name, blamed, "{changes:?}");
     }
-    read(&[("Source", "/data/out/in"), ("Work", "/data/outer")]).unwrap();
+    let inside =
+        |path: &str, setting| read(&[("Source", &format!("{container}/{path}")), ("Destination", container), setting]);
+    for (path, setting) in [
+        ("t.json", ("NameTemplate", "{id}.json")),
+        ("in", ("NameTemplate", "{id}/part.json")),
+        ("in/a", ("NameTemplate", "{id|path}.json")),
+        ("in", ("Manifest", "in/index.json")),
+    ] {
+        assert_eq!(inside(path, setting).map(drop).unwrap_err().name, setting.0, "{path}");
+    }
+    inside("in", ("Work", "/data/outer")).unwrap();
 }
 
 #[test]

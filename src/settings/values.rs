@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::names::{NAMES, PRIVACY, UnknownName, is_known, is_meant_as_setting, is_structured};
 use super::unique_keys::UniqueKeys;
-use super::{Error, Result, expect_local_path};
+use super::{DEFAULT_FILE, Error, Result, expect_local_path};
 
 const SECTION: &str = "configuration__";
 
@@ -50,7 +50,8 @@ impl Layer {
         }
     }
 
-    fn from_file(path: &Path) -> Result<Self> {
+    /// Also returns the names at its top level that may be meant for another program.
+    fn from_file(path: &Path) -> Result<(Self, Vec<String>)> {
         expect_local_path("--config", &path.to_string_lossy())?;
         let refuse = |why: &dyn Display| Error::new("--config", format!("{}: {why}", path.display()));
         let bytes = std::fs::read(path).map_err(|error| refuse(&error))?;
@@ -63,7 +64,8 @@ impl Layer {
         json5::from_str::<UniqueKeys>(&text).map_err(|error| refuse(&error))?;
         let mut layer = Self::default();
         // First, so that the section itself has the last word.
-        let is_setting = |name| UnknownName(name).is_unsafe_to_ignore() || is_meant_as_setting(name);
+        let is_ours_alone = path.file_name().is_some_and(|name| name == DEFAULT_FILE);
+        let is_setting = |name| UnknownName(name).is_unsafe_to_ignore() || is_meant_as_setting(name, is_ours_alone);
         for (name, value) in document.iter().filter(|(name, _)| is_setting(name)) {
             layer.flatten(&format!("{SECTION}{name}"), value)?;
         }
@@ -73,7 +75,7 @@ impl Layer {
             }
             layer.flatten(if name.eq_ignore_ascii_case("Values") { "" } else { name }, value)?;
         }
-        Ok(layer)
+        Ok((layer, document.into_iter().map(|(name, _)| name).filter(|_| !is_ours_alone).collect()))
     }
 }
 
@@ -82,6 +84,10 @@ pub struct Values {
     layers: [Layer; 3],
     /// Where the file lies. Empty if that is the current folder.
     file_folder: PathBuf,
+    /// The names at the file's top level that may be meant for another program, since the file is not ours alone.
+    foreign_names: Vec<String>,
+    /// What `--exclude` adds to `Exclude`.
+    pub also_excluded: Vec<String>,
 }
 
 impl Values {
@@ -107,23 +113,55 @@ impl Values {
                 from_environment.insert(&key, value)?;
             }
         }
-        let from_file = file.map(Layer::from_file).transpose()?.unwrap_or_default();
+        let (from_file, foreign_names) = file.map(Layer::from_file).transpose()?.unwrap_or_default();
         // A pipe lies in no folder that its writer could have meant.
         let file_folder =
             file.filter(|path| path.is_file()).and_then(Path::parent).map(Path::to_owned).unwrap_or_default();
-        let values = Self { layers: [from_flags, from_environment, from_file], file_folder };
+        let values = Self {
+            layers: [from_flags, from_environment, from_file],
+            file_folder,
+            foreign_names,
+            also_excluded: Vec::new(),
+        };
         if let Some(unknown) = values.unknown_names().iter().find(|it| it.is_unsafe_to_ignore()) {
             return Err(Error::new("Configuration", unknown));
         }
         Ok(values)
     }
 
-    /// Those in the environment and the file. They may be meant for another release, so they are only ignored.
+    /// The names in the environment and the file that are no settings.
     pub fn unknown_names(&self) -> Vec<UnknownName<'_>> {
         let entries = self.layers.iter().flat_map(|layer| &layer.0);
         let names =
             entries.filter(|(key, _)| key.starts_with(SECTION)).map(|(_, (spelled, _))| &spelled[SECTION.len()..]);
         names.filter(|name| !is_known(name)).map(UnknownName).collect()
+    }
+
+    /// An unknown name may be meant to hide something. Only NuGet's set-up, whose files have many, is `lenient`.
+    pub(super) fn expect_known_names(&self, lenient: bool) -> Result<()> {
+        for unknown in self.unknown_names() {
+            let is_foreign = self.foreign_names.iter().any(|name| unknown.0.split("__").next() == Some(name));
+            if !lenient && !is_foreign {
+                return Err(Error::new("Configuration", unknown));
+            }
+            tracing::warn!("{unknown}, so it is ignored");
+        }
+        Ok(())
+    }
+
+    /// What the file gives, without the flags and the environment's settings.
+    pub(super) fn of_file_alone(&self) -> Self {
+        let [_, environment, file] = &self.layers;
+        let outside_section =
+            environment.0.iter().filter(|(key, _)| !key.starts_with(SECTION) || key.ends_with("storageaccount"));
+        let environment = Layer(outside_section.map(|(key, value)| (key.clone(), value.clone())).collect());
+        let layers = [Layer::default(), environment, Layer(file.0.clone())];
+        Self { layers, file_folder: self.file_folder.clone(), foreign_names: Vec::new(), also_excluded: Vec::new() }
+    }
+
+    /// Whether the setting's value is the file's.
+    pub(super) fn is_from_file(&self, name: &str) -> bool {
+        self.layers.iter().position(|layer| layer.0.contains_key(&key_of(name))) == Some(2)
     }
 
     /// A key outside the `Configuration` section. An empty value counts as unset.
@@ -145,9 +183,7 @@ impl Values {
 
     /// Where a relative path in this setting starts. Empty for the current folder.
     pub(super) fn base_of(&self, name: &str) -> &Path {
-        let [flags, environment, _file] = &self.layers;
-        let is_overridden = [flags, environment].iter().any(|layer| layer.0.contains_key(&key_of(name)));
-        if is_overridden { Path::new("") } else { &self.file_folder }
+        if self.is_from_file(name) { &self.file_folder } else { Path::new("") }
     }
 
     /// Whether `name` comes from a source that beats the one `other` comes from.

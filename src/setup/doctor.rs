@@ -12,6 +12,7 @@ use super::sample::Sample;
 use super::trial::{FOR_DESTINATION, FOR_WORK, Trial};
 use crate::compat::nuget::top_level;
 use crate::cursor::{HttpReadCursor, ReadCursor, Timestamp};
+use crate::mapping::NONE_WITHDRAWN;
 use crate::runtime::{Job, Result, notify, upgrade};
 use crate::settings::Settings;
 use crate::storage::{Access, Connector, Exposure};
@@ -60,7 +61,7 @@ pub async fn doctor(settings: &Settings, connector: &Connector) -> Result<Diagno
 
 async fn source(job: &Job) -> Vec<Finding> {
     let reading = |health, detail: String| Finding::new("source: reading", health, detail);
-    let sample = match Sample::of(&job.source, job.settings.rules.read_options()).await {
+    let sample = match Sample::of(&job.source, job.settings.rules.read_options(&NONE_WITHDRAWN)).await {
         Ok(sample) => sample,
         Err(error) => return vec![reading(Health::Failed, error.to_string())],
     };

@@ -24,7 +24,8 @@ pub fn likely_keys(sample: &Sample, rules: &Rules) -> Vec<String> {
         |name: &str| rows.iter().flatten().any(|(it, json)| it == name && is_measure(json.trim_matches('"')));
     let names = rows.first().into_iter().flatten().map(|(name, _)| name.to_string());
     // A name is public too.
-    let mut names = Vec::from_iter(names.filter(|name| rules.shaping.may_publish(name) && !changes_by_the_day(name)));
+    let visibility = rules.shaping.visibility();
+    let mut names = Vec::from_iter(names.filter(|name| visibility.may_publish(name) && !changes_by_the_day(name)));
     names.sort_by_key(|name| {
         let name = name.to_lowercase();
         let is_an_id = KEY_NAMES[..4].contains(&&*name) || name.ends_with("id");

@@ -7,7 +7,7 @@ use std::time::Duration;
 use bytes::Bytes;
 
 use crate::json::{Decimal, member_names, members_of};
-use crate::mapping::{Item, Mapper, MemberUsage, PAGE_MARK, Rules, Type};
+use crate::mapping::{Item, Mapper, MemberUsage, NONE_WITHDRAWN, PAGE_MARK, Rules, Type};
 use crate::release::SkipReason;
 use crate::runtime::{Error, Result};
 use crate::source::{self, NotReady, ReadOptions, Record, Source, Survey, Unreadable};
@@ -87,11 +87,12 @@ pub async fn types_in(source: &Source, rules: &Rules) -> Result<BTreeMap<String,
         }
         ControlFlow::Continue(())
     };
-    each_row(source, &survey, rules.read_options(), narrow_down).await?;
+    each_row(source, &survey, rules.read_options(&NONE_WITHDRAWN), narrow_down).await?;
+    let matters = rules.shaping.dependence(Vec::new());
     // Text in a column that nothing uses must not reject its row one day.
     Ok(columns
         .into_iter()
-        .filter(|(name, _)| rules.shaping.depends_on(name))
+        .filter(|(name, _)| matters(name))
         .filter_map(|(name, kinds)| Some((name, *kinds.first()?)))
         .collect())
 }
@@ -128,8 +129,10 @@ impl Sample {
     }
 
     pub fn try_rules(&self, rules: &Rules) -> Tried {
-        let (mut mapper, mut tried) =
-            (Mapper::new(rules, None), Tried { rejections: self.rejections.clone(), ..Tried::default() });
+        let (mut mapper, mut tried) = (
+            Mapper::new(rules, &NONE_WITHDRAWN, None),
+            Tried { rejections: self.rejections.clone(), ..Tried::default() },
+        );
         for row in &self.rows {
             let keep = |endpoint: usize, name: &str, bytes: &[u8]| {
                 let (name, item) = (name.replace(PAGE_MARK, "1"), Item { line: 0, bytes: bytes.into() });

@@ -9,7 +9,7 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::data::{Table, name_of};
+use super::data::{PRIVATE, Table, name_of};
 use super::network::Process;
 use super::{USERS_FILE, World, one_in, some_seconds};
 use crate::cursor::{self, Timestamp, document};
@@ -79,7 +79,7 @@ pub async fn user(world: &World) {
     }
 }
 
-/// Changes the header or the names, perhaps back again, and often while a generation is unfinished.
+/// Changes the header, the names or `Exclude`, perhaps back again, and often while a generation is unfinished.
 pub async fn deployer(world: &World) {
     while one_in(3) {
         let (waits_for_work, until) = (one_in(2), Instant::now() + some_seconds(120));
@@ -89,12 +89,15 @@ pub async fn deployer(world: &World) {
         let (mut settings, first) =
             (world.settings(), world.settings.lock()[0].rules.shaping.endpoints[0].name.clone());
         let (name, header) = (&mut settings.rules.shaping.endpoints[0].name, &mut settings.serving.cache_control);
-        if one_in(2) {
+        let exclude = &mut settings.rules.shaping.selection.exclude;
+        if one_in(3) {
+            *exclude = Vec::from_iter(exclude.is_empty().then(|| PRIVATE.to_owned()));
+        } else if one_in(2) {
             *header = header.take().xor(Some("no-cache".into()));
         } else {
             *name = if *name == first { NameTemplate::parse("v2/{id}.json").unwrap() } else { first };
         }
-        world.note(format_args!("{:?} and {header:?} are deployed", name.prefix()));
+        world.note(format_args!("{:?}, {header:?} and {exclude:?} are deployed", name.prefix()));
         world.referee.lock().republishing_was_asked = true;
         world.settings.lock().push(settings);
     }

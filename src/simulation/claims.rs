@@ -7,6 +7,7 @@ use bytes::Bytes;
 use tokio::time::Instant;
 
 use super::World;
+use crate::mapping::Withdrawn;
 use crate::release::Generation;
 use crate::snapshot::{Entries, catalog};
 use crate::work::{ClaimRecord, Step, Task, claim_record, envelope};
@@ -26,6 +27,8 @@ pub struct Claims {
     /// When each claim's text was first sent. What its owner knew before then is in it.
     drafted: BTreeMap<Bytes, Instant>,
     saved: BTreeSet<(u64, String)>,
+    /// For each process, the rows that were withdrawn when it last claimed a task that was current.
+    pub withdrawn_before: BTreeMap<u32, Withdrawn>,
     /// Claims and indexes can no longer be trusted.
     pub is_damaged: bool,
 }
@@ -64,6 +67,7 @@ impl Claims {
         if !task.step.is_deploying() || world.state().unpaused_phase_of(task).is_none() {
             return;
         }
+        self.withdrawn_before.insert(process, world.state().release.withdrawn.clone());
         self.owners.insert(task, process);
         self.epochs.insert(process, task.epoch);
         let Step::Write(batch) = task.step else { return };

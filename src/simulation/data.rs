@@ -1,13 +1,13 @@
 //! Random tables, and the site that each should give.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bytes::Bytes;
 use futures::FutureExt;
 
 use super::one_in;
-use crate::mapping::{Endpoint, List, NameTemplate, PAGE_MARK, Rules, SortMember};
+use crate::mapping::{Endpoint, List, NameTemplate, PAGE_MARK, Rules, SortMember, Visibility, Withdrawn};
 use crate::release::GenerationSettings;
 use crate::storage::{Backend, Memory};
 use crate::testing::gzipped;
@@ -31,6 +31,36 @@ pub struct Table {
 pub struct Site {
     pub reports: BTreeMap<String, Bytes>,
     cache_control: Option<String>,
+}
+
+/// The member that `Exclude` may hide. It is the last of the rows that have it.
+pub const PRIVATE: &str = "line";
+
+/// What a site must lack.
+#[derive(Clone, Default)]
+pub struct Hidden {
+    ids: BTreeSet<u8>,
+    has_member: bool,
+}
+
+impl Hidden {
+    pub fn of<'a>(withdrawn: impl IntoIterator<Item = &'a Withdrawn>, visibilities: &[Visibility]) -> Self {
+        let id = |name: &String| name.strip_suffix(".json").unwrap().rsplit_once('p').unwrap().1.parse::<u8>().unwrap();
+        Self {
+            ids: withdrawn.into_iter().flat_map(Withdrawn::names).map(id).collect(),
+            has_member: visibilities.iter().any(|it| it.excludes(PRIVATE)),
+        }
+    }
+
+    fn rest_of(&self, id: u8, line: &str) -> Option<(u8, String)> {
+        let public = line.split_once(&format!(",\"{PRIVATE}\"")).filter(|_| self.has_member);
+        (!self.ids.contains(&id)).then(|| (id, public.map_or(line.to_owned(), |(start, _)| format!("{start}}}"))))
+    }
+
+    pub fn is_in(&self, body: &[u8]) -> bool {
+        let has = |text: &str| memchr::memmem::find(body, format!("\"{text}\"").as_bytes()).is_some();
+        (self.has_member && has(PRIVATE)) || self.ids.iter().any(|id| has(&format!("P{id}")))
+    }
 }
 
 impl Table {
@@ -85,12 +115,13 @@ impl Table {
     }
 
     /// For each endpoint: the last line of each name, or its list.
-    pub fn site(&self, GenerationSettings { rules, serving, .. }: &GenerationSettings) -> Site {
-        let mut reports = BTreeMap::new();
+    pub fn site(&self, GenerationSettings { rules, serving, .. }: &GenerationSettings, hidden: &Hidden) -> Site {
+        let (mut reports, lines) =
+            (BTreeMap::new(), Vec::from_iter(self.lines.iter().filter_map(|(id, line)| hidden.rest_of((*id)?, line))));
         for endpoint in &rules.shaping.endpoints {
             let constant = endpoint.name.constant();
             let mut rows = BTreeMap::from_iter(constant.iter().map(|name| (name.clone(), Vec::new())));
-            for (id, line) in self.lines.iter().filter_map(|(id, line)| Some(((*id)?, line.as_str()))) {
+            for (id, line) in lines.iter().map(|(id, line)| (*id, line.as_str())) {
                 rows.entry(constant.clone().unwrap_or_else(|| name_of(id, rules)))
                     .or_default()
                     .push((Reverse(id), line));
@@ -108,8 +139,8 @@ impl Table {
                     reports.insert(name, format!("[{}]", rows.join(",")).into());
                     continue;
                 };
-                let (pages, total) = (rows.len().div_ceil(*size), rows.len());
-                for (page, items) in (1..).zip(rows.chunks(*size)) {
+                let (pages, total) = (rows.len().div_ceil(*size).max(1), rows.len());
+                for (page, items) in (1..).zip(rows.chunks(*size).chain(rows.is_empty().then_some(&[][..]))) {
                     let body =
                         format!(r#"{{"page":{page},"pages":{pages},"total":{total},"items":[{}]}}"#, items.join(","));
                     reports.insert(name.replace(PAGE_MARK, &page.to_string()), body.into());
@@ -121,14 +152,19 @@ impl Table {
 }
 
 /// The first has a report for each key. Pages of all rows and a top three, by falling key, may follow.
-pub fn draw_endpoints(prefix: &str) -> Vec<Endpoint> {
+///
+/// A withdrawal may leave a top three short, so where rows `may_be_withdrawn` that list has no limit.
+pub fn draw_endpoints(prefix: &str, may_be_withdrawn: bool) -> Vec<Endpoint> {
     let endpoint = |name: &str, list| Endpoint { list, ..Endpoint::of(NameTemplate::parse(name).unwrap()) };
     let by_key = endpoint(&format!("{prefix}{{id}}.json"), None);
     let mut endpoints = vec![if one_in(5) { by_key.grouped() } else { by_key }];
     if one_in(5) {
         let sort_by = vec![SortMember { member: "PackageId".into(), is_descending: true }];
         endpoints.push(endpoint("pages/{#page}", Some(List { page_size: Some(4), ..List::default() })));
-        endpoints.push(endpoint("lists/top", Some(List { sort_by, limit: Some(3), ..List::default() })));
+        endpoints.push(endpoint(
+            "lists/top",
+            Some(List { sort_by, limit: (!may_be_withdrawn).then_some(3), ..List::default() }),
+        ));
     }
     endpoints
 }

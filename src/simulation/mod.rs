@@ -54,6 +54,7 @@ struct World {
     sizes: Sizes,
     has_corruption: bool,
     has_operator: bool,
+    has_withdrawals: bool,
     fault_rates: Mutex<FaultRates>,
     referee: Mutex<Referee>,
     /// The state as it was last written.
@@ -69,11 +70,12 @@ impl World {
         let store = |skew| Arc::new(Memory::new(Time::from_timestamp_millis(1_700_000_000_000 + skew).unwrap()));
         let prefix = fastrand::choice(["recentpopularitydetail_", ""]).unwrap();
         let (has_corruption, has_operator) = (one_in(5), one_in(3));
+        let has_withdrawals = has_operator && one_in(2);
         let any = |sizes: [u64; 4]| fastrand::choice(sizes).unwrap();
         let limit = |percent| (has_operator && one_in(4)).then_some(percent);
         let mut output = Output::of(&[]);
         let Output { rules, holding, serving, writing, .. } = &mut output;
-        rules.shaping.endpoints = data::draw_endpoints(prefix);
+        rules.shaping.endpoints = data::draw_endpoints(prefix, has_withdrawals);
         holding.limits = Limits {
             given: Percents { shrink: limit(25.0), changed: limit(87.5), ..Percents::default() },
             ..Limits::default()
@@ -101,6 +103,7 @@ impl World {
             },
             has_corruption,
             has_operator,
+            has_withdrawals,
             fault_rates: Mutex::new(FaultRates::draw()),
             referee: Mutex::default(),
             state: Mutex::default(),

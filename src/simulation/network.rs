@@ -11,7 +11,9 @@ use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
 
+use super::data::Hidden;
 use super::{World, one_in, some_seconds};
+use crate::mapping::Visibility;
 use crate::runtime::Job;
 use crate::storage::*;
 
@@ -61,6 +63,8 @@ pub struct Process {
     pub may_meet_faults: bool,
     pub id: u32,
     pub killed: CancellationToken,
+    /// What its own settings show.
+    visibility: Mutex<Vec<Visibility>>,
     /// Until then its requests stay on their way, and no reply reaches it.
     thaws: Mutex<Instant>,
     /// In a race that a test builds, the requests that start with this text take this long.
@@ -84,6 +88,7 @@ impl Process {
             killed,
             thaws,
             slow_requests: Mutex::default(),
+            visibility: Mutex::default(),
         })
     }
 
@@ -93,6 +98,7 @@ impl Process {
         // New settings do not reach all workers at once.
         let is_behind = self.may_meet_faults && one_in(8);
         let output = &settings.lock().iter().rev().take(1 + usize::from(is_behind)).next_back().cloned().unwrap();
+        *self.visibility.lock() = vec![output.rules.shaping.visibility()];
         Arc::new(Job::on([Store::Source, Store::Work, Store::Destination].map(reach), output, *sizes))
     }
 
@@ -206,6 +212,11 @@ impl Backend for Link {
         match &report {
             Some(name) => {
                 world.referee.lock().claims.see_write_sent(&world, sender, name);
+                let hidden = Hidden::of(
+                    world.referee.lock().claims.withdrawn_before.get(&sender),
+                    &self.process.visibility.lock(),
+                );
+                world.require(!hidden.is_in(&body), format_args!("{name} holds what was hidden before its task began"));
                 world.referee.lock().steering.see_change_sent(&world, name, epoch);
             }
             None => world.referee.lock().claims.see_document_sent(&name, &body),

@@ -1,4 +1,4 @@
-//! An operator who pauses, resumes, approves, rolls back and repairs at any moment, and what must then hold.
+//! An operator who pauses, resumes, approves, rolls back, withdraws and repairs at any moment, and what must then hold.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -12,13 +12,14 @@ use super::network::Process;
 use super::{World, one_in, some_seconds};
 use crate::release::Release;
 use crate::runtime::operator;
+use crate::runtime::withdraw;
 use crate::storage::{Backend, Condition};
 
 /// How often the operator looks at the job.
 const LOOKS: usize = 25;
 
 /// Mostly a command that the state invites, since the others are only refused.
-fn choose_command(release: &Release) -> Option<&'static str> {
+fn choose_command(release: &Release, has_withdrawals: bool) -> Option<&'static str> {
     let can_restore = release.kept.len() + usize::from(release.live.is_some()) > 1;
     let invited = [
         ("resume", release.pause.is_some(), 2),
@@ -26,15 +27,18 @@ fn choose_command(release: &Release) -> Option<&'static str> {
         ("pause", release.unfinished().is_some(), 10),
         ("rollback", can_restore, 6),
         ("rollback --to", can_restore, 12),
+        ("withdraw", release.served().next().is_some(), 5),
+        ("withdraw --undo", !release.withdrawn.is_empty(), 10),
         ("repair", release.published.is_some(), 30),
     ];
-    invited.into_iter().find(|(_, is_invited, chances)| one_in(if *is_invited { *chances } else { 200 })).map(|it| it.0)
+    let mut possible = invited.into_iter().filter(|(command, ..)| has_withdrawals || !command.starts_with("withdraw"));
+    possible.find(|(_, is_invited, chances)| one_in(if *is_invited { *chances } else { 200 })).map(|it| it.0)
 }
 
 pub async fn steer(world: &Arc<World>) {
     for _ in 0..if world.has_operator { LOOKS } else { 0 } {
         sleep(some_seconds(12)).await;
-        let Some(command) = choose_command(&world.state().release) else { continue };
+        let Some(command) = choose_command(&world.state().release, world.has_withdrawals) else { continue };
         let (process, stop) = (Process::start(world), CancellationToken::new());
         let (job, patience) = (process.job(), if one_in(2) { some_seconds(20) } else { AMPLE });
         process.note(format_args!("is asked to {command}"));
@@ -46,7 +50,15 @@ pub async fn steer(world: &Arc<World>) {
                 "resume" => operator::resume(&job).await,
                 "approve" => operator::approve(&job, one_in(2).then(|| fastrand::u64(1..=4))).await.map(drop),
                 "rollback" => operator::roll_back(&job, None, false, &stop).await.map(drop),
-                "rollback --to" => operator::roll_back(&job, Some(fastrand::u64(1..=3)), false, &stop).await.map(drop),
+                "rollback --to" => {
+                    operator::roll_back(&job, Some(fastrand::u64(1..=3)), fastrand::bool(), &stop).await.map(drop)
+                }
+                "withdraw" => withdraw::withdraw(&job, &[format!("P{}", fastrand::u8(10..30))], &stop).await.map(drop),
+                "withdraw --undo" => {
+                    let names = Vec::from_iter(world.state().release.withdrawn.names().into_iter().take(1).cloned());
+                    world.referee.lock().republishing_was_asked = true;
+                    withdraw::undo(&job, &names).await.map(drop)
+                }
                 _ => operator::repair(&job, &stop).await.map(drop),
             }
         };
@@ -85,7 +97,8 @@ pub struct Steering {
     pub is_paused: bool,
     pub resumptions: u32,
     pub approval_was_asked: bool,
-    pub rollback_epochs: BTreeSet<u64>,
+    /// The epochs of rollbacks and withdrawals.
+    pub urgent_epochs: BTreeSet<u64>,
     /// The epoch in which each report was last written.
     pub written_in: BTreeMap<String, u64>,
 }
@@ -96,7 +109,7 @@ impl Steering {
     }
 
     pub fn see_change_sent(&self, world: &World, name: &str, epoch: u64) {
-        let is_allowed = !self.is_paused || self.rollback_epochs.contains(&epoch);
+        let is_allowed = !self.is_paused || self.urgent_epochs.contains(&epoch);
         world.require(is_allowed, format_args!("a change to {name} started after `pause` had returned"));
     }
 

@@ -7,11 +7,13 @@ use bytes::Bytes;
 
 use super::World;
 use super::claims::{Claims, task_of};
-use super::data::{Site, Table};
+use super::data::{Hidden, Site, Table};
 use super::operator::Steering;
 use crate::compat::FINISHED_FLAG;
 use crate::cursor::{self, Timestamp};
-use crate::release::{Candidate, Generation, Live, Pruning, Purpose, Release, Waiver};
+use crate::deploy::DeployPhase;
+use crate::mapping::{NONE_WITHDRAWN, Withdrawn};
+use crate::release::{Candidate, Generation, LeftOut, Live, Pruning, Purpose, Release, Waiver};
 use crate::runtime::{STATE, State, Verdict};
 use crate::settings::Output;
 use crate::snapshot::Catalog;
@@ -56,8 +58,15 @@ impl Referee {
         self.tables.iter().position(|(_, marker)| Some(&marker.etag) == generation.data.marker.as_ref()).unwrap()
     }
 
+    /// The site of the snapshot that the generation has now.
     fn site_of(&self, generation: &Generation) -> Site {
-        self.tables[self.day_of(generation)].0.site(&generation.settings)
+        let stored = Generation { to_hide: Vec::new(), ..generation.clone() };
+        self.site_to_deploy(&stored, &NONE_WITHDRAWN)
+    }
+
+    fn site_to_deploy(&self, generation: &Generation, withdrawn: &Withdrawn) -> Site {
+        let hidden = Hidden::of([&generation.left_out.rows, withdrawn], &generation.visibilities());
+        self.tables[self.day_of(generation)].0.site(&generation.settings, &hidden)
     }
 
     fn note_complete(&mut self, world: &World) {
@@ -139,7 +148,10 @@ impl Referee {
         if let Some((live, deployment)) =
             release.live.as_ref().zip(state.deploy.current.as_ref()).filter(|(_, it)| it.epoch > before.epoch)
         {
-            self.see_going_live(world, before, live, &release[live.generation], deployment.epoch);
+            self.see_going_live(world, before, live, release, deployment.epoch);
+        } else if let Some(deployment) = state.deploy.current.as_ref().filter(|it| it.phase == DeployPhase::Starting) {
+            // Hiding may have given the live generation other batches.
+            release.live_generation().inspect(|it| self.claims.see_live(world, it, deployment.epoch));
         }
         if before.release.pause.is_some() && release.pause.is_none() {
             self.steering.see_resumption();
@@ -158,27 +170,31 @@ impl Referee {
         world.require(!shares_number, format_args!("held data has the published number"));
     }
 
-    fn see_going_live(&mut self, world: &World, before: &State, live: &Live, generation: &Generation, epoch: u64) {
-        let (day, site) = (self.day_of(generation), self.site_of(generation));
+    fn see_going_live(&mut self, world: &World, before: &State, live: &Live, release: &Release, epoch: u64) {
+        let generation = &release[live.generation];
+        let (day, site) = (self.day_of(generation), self.site_to_deploy(generation, &release.withdrawn));
         world.require(!self.tables[day].0.is_bad, format_args!("bad data went live"));
         let is_reviewed = |it: &&Candidate| it.generation == generation.id && live.purpose == Purpose::Publish;
         if let Some(candidate) = before.release.candidate.as_ref().filter(is_reviewed) {
-            self.see_review(world, &before.release, candidate, generation.number, &site);
+            self.see_review(world, &before.release, candidate, generation.number, &self.site_of(generation));
         }
-        if live.is_rollback() {
-            self.steering.rollback_epochs.insert(epoch);
+        if live.purpose.is_urgent() {
+            self.steering.urgent_epochs.insert(epoch);
             self.must_be_finished = Some(epoch);
         } else if let Some(previous) = &before.release.live {
             let was_owed = self.must_be_finished == before.deploy.current.as_ref().map(|it| it.epoch);
             let is_restart = previous.generation == live.generation;
             let is_retry = before.release.pending_retry().is_some_and(|it| it.purpose == previous.purpose);
-            let is_excused =
-                is_restart || is_retry || (live.options.forced && !previous.is_rollback()) || self.is_damaged;
+            let is_excused = is_restart
+                || is_retry
+                || (previous.purpose.only_mends() && previous.purpose != Purpose::Withdraw)
+                || (live.options.forced && !previous.purpose.is_urgent())
+                || self.is_damaged;
             world.require(!was_owed || is_excused, format_args!("two generations in a row were left unfinished"));
             self.must_be_finished = (was_owed || !is_restart).then_some(epoch);
         }
         let is_older = self.went_live.values().next_back().is_some_and(|(last, _)| day < *last);
-        world.require(!is_older || !self.steering.rollback_epochs.is_empty(), format_args!("older data went live"));
+        world.require(!is_older || !self.steering.urgent_epochs.is_empty(), format_args!("older data went live"));
         self.last_purpose = Some(live.purpose).filter(|it| !it.only_mends()).or(self.last_purpose);
         self.went_live.insert(epoch, (day, site));
         self.claims.see_live(world, generation, epoch);
@@ -189,7 +205,7 @@ impl Referee {
     fn see_review(&mut self, world: &World, before: &Release, candidate: &Candidate, number: u64, site: &Site) {
         let has_approval =
             candidate.waiver == Waiver::Approval || before.holds.last.as_ref().is_some_and(|it| it.is_approved);
-        let is_approved = has_approval && self.steering.approval_was_asked;
+        let is_approved = has_approval && (self.steering.approval_was_asked || candidate.was_live);
         let is_waived = is_approved || (candidate.waiver == Waiver::Force && self.republishing_was_asked);
         if is_approved {
             self.users_files.retain(|name| !site.reports.contains_key(name));
@@ -226,7 +242,9 @@ impl Referee {
     /// Whether a generation is of the last table, under the newest settings.
     fn is_last(&self, world: &World, generation: &Generation) -> bool {
         let (Output { rules, serving, .. }, own) = (world.settings(), &generation.settings);
-        self.day_of(generation) + 1 == self.tables.len() && own.rules == rules && own.serving == serving
+        let LeftOut { rows, has_lost_members, .. } = &generation.left_out;
+        let is_whole = !has_lost_members && rows.beyond(&world.state().release.withdrawn).is_empty();
+        self.day_of(generation) + 1 == self.tables.len() && own.rules == rules && own.serving == serving && is_whole
     }
 
     /// No lease may stand in the way of this.
@@ -248,7 +266,11 @@ impl Referee {
         let is_bad = |it: &Candidate| it.error().is_some() && self.is_last(world, &release[it.generation]);
         if published.is_some_and(|it| it.data.time == cursor) {
             Some(Verdict::UpToDate)
-        } else if published.is_none() && release.undone().any(|it| self.is_last(world, it)) {
+        } else if published.is_none()
+            && release
+                .undone()
+                .any(|it| self.is_last(world, &Generation { left_out: LeftOut::default(), ..it.clone() }))
+        {
             Some(if release.guard_hold().is_some() { Verdict::Blocked } else { Verdict::Waiting })
         } else if release.candidate.as_ref().is_some_and(is_bad) {
             Some(Verdict::Failed)
@@ -275,6 +297,13 @@ impl Referee {
         let Some((day, site)) = self.went_live.values().next_back() else { return };
         let wrong = site.wrong_in(&world.destination).next();
         world.require(wrong.is_none(), format_args!("{wrong:?} differs from the table"));
+        let hidden = Hidden::of([&release.withdrawn], &[settings.rules.shaping.visibility()]);
+        let exposed = site
+            .reports
+            .keys()
+            .chain(release.withdrawn.names())
+            .find(|name| world.destination.peek(name).is_some_and(|it| hidden.is_in(&it)));
+        world.require(exposed.is_none() || self.is_damaged, format_args!("{exposed:?} still holds what is hidden"));
         // A user's file stays theirs if the generation that was approved to replace it never got to write.
         let is_stale = |name: &String| !site.reports.contains_key(name) && self.steering.written_in.contains_key(name);
         let left = match self.last_purpose {

@@ -19,7 +19,7 @@ use super::totals::{Counts, Totals};
 use super::warning::DataWarning;
 use super::{collisions, shuffle};
 use crate::mapping::{MemberUsage, Profile};
-use crate::work::{NewDocument, REQUESTS_AT_ONCE, Result, WorkArea, results};
+use crate::work::{NewDocument, REQUESTS_AT_ONCE, Result, StoredList, WorkArea, results, stored_list};
 
 pub struct Assembler<'a> {
     pub work: &'a WorkArea,
@@ -33,6 +33,8 @@ pub struct Assembler<'a> {
     pub is_public_already: bool,
     /// So many rejected rows are within any limit.
     pub tolerated_rows: u64,
+    /// The number of the first task of its shuffle.
+    pub(super) first_task: usize,
     /// The index of the complete snapshot, for a caller that would otherwise make it again.
     index: Mutex<Option<Index>>,
 }
@@ -46,8 +48,8 @@ impl<'a> Assembler<'a> {
         settings: BuildSettings<'a>,
         case: LetterCase,
     ) -> Self {
-        let (is_public_already, tolerated_rows, index) = Default::default();
-        Self { work, epoch, layout, layout_name, settings, case, is_public_already, tolerated_rows, index }
+        let (is_public_already, tolerated_rows, first_task, index) = Default::default();
+        Self { work, epoch, layout, layout_name, settings, case, is_public_already, tolerated_rows, first_task, index }
     }
 
     /// The pieces that the layout takes over from that catalog.
@@ -59,8 +61,8 @@ impl<'a> Assembler<'a> {
 
     /// Ends the conversion, which has given these pieces.
     pub async fn assemble(&self, pieces: Vec<Piece>) -> Result<Assembled> {
-        let BuildSettings { rules, checks } = self.settings;
-        let mut catalog = Catalog::of(pieces, &rules.shaping);
+        let BuildSettings { rules, checks, .. } = self.settings;
+        let mut catalog = Catalog { first_task: self.first_task, ..Catalog::of(pieces, &rules.shaping) };
         let error =
             DataError::in_counts(&self.layout.parts, &catalog, checks.max_rejected_percent, self.tolerated_rows);
         if let Some(error) = error.filter(|_| !self.is_public_already) {
@@ -88,7 +90,7 @@ impl<'a> Assembler<'a> {
             let build = Build::Shuffling { round: round + 1, tasks, catalog: catalog_name.to_owned() };
             return Ok(Assembled { totals: self.totals(&catalog, None), outcome: BuildOutcome::Unfinished(build) });
         }
-        let lists = results::read_all(self.work, self.epoch, shuffle::steps_of(round, tasks)).await?;
+        let lists = results::read_all(self.work, self.epoch, shuffle::steps_of(&catalog, round)).await?;
         self.complete(Catalog { lists, bucket_starts: Vec::new(), ..catalog }).await
     }
 
@@ -115,6 +117,7 @@ impl<'a> Assembler<'a> {
 
         let catalog_file = NewDocument::new(self.epoch, "catalog", &catalog);
         let profile_file = profile.map(|profile| NewDocument::new(self.epoch, "whole-profile", &profile));
+        let withdrawn_names = Vec::from_iter(self.settings.withdrawn.names().into_iter().cloned());
         let snapshot = Snapshot {
             rules: self.settings.rules.clone(),
             layout: self.layout_name.to_owned(),
@@ -123,6 +126,13 @@ impl<'a> Assembler<'a> {
             sample_names: index.sample_names(),
             member_usage: MemberUsage::merge(catalog.segments().map(|it| &it.member_usage)),
             warnings,
+            hidden_names: stored_list::append(
+                self.work,
+                self.epoch,
+                StoredList::default(),
+                stream::iter(withdrawn_names).map(Ok),
+            )
+            .await?,
         };
         let (id, snapshot_file) = snapshot.document(self.epoch, index.digest());
         let files = Vec::from_iter([&catalog_file, &snapshot_file].into_iter().chain(&profile_file));
@@ -162,6 +172,7 @@ impl<'a> Assembler<'a> {
         let example = || RejectedRow::of(&self.layout.parts, &catalog.tallies());
         let of_rows = match catalog.counts() {
             Counts { rejected: count @ 1.., .. } => Some(DataWarning::Rejected { count, example: example() }),
+            Counts { withdrawn: 1.., .. } => None,
             Counts { accepted: 0, filtered: 0, .. } => Some(DataWarning::NoRows),
             Counts { accepted: 0, .. } => Some(DataWarning::AllFiltered),
             Counts { .. } => None,

@@ -6,13 +6,14 @@ use super::checks::Checks;
 use super::data_error::DataError;
 use super::document::SnapshotId;
 use super::totals::Totals;
-use crate::mapping::{Profiling, Rules};
+use crate::mapping::{Profiling, Rules, Withdrawn};
 
 /// The settings that a build follows.
 #[derive(Clone, Copy)]
 pub struct BuildSettings<'a> {
     pub rules: &'a Rules,
     pub checks: &'a Checks,
+    pub withdrawn: &'a Withdrawn,
 }
 
 impl BuildSettings<'_> {

@@ -33,6 +33,9 @@ pub struct Catalog {
     /// The rows of `Duplicates=group` that are not the first of their name.
     #[serde(default)]
     pub grouped_rows: u64,
+    /// The number of the shuffle's first task, which keeps the results of two shuffles in one epoch apart.
+    #[serde(default)]
+    pub first_task: usize,
 }
 
 impl Catalog {

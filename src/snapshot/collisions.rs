@@ -96,7 +96,7 @@ fn has_twin_in_other_case(name: &str, index: &Index, lowercased: &mut HashSet<Na
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::mapping::Rules;
+    use crate::mapping::{NONE_WITHDRAWN, Rules};
     use crate::snapshot::assemble::Assembler;
     use crate::snapshot::build::{BuildOutcome, BuildSettings};
     use crate::snapshot::checks::Checks;
@@ -109,7 +109,11 @@ mod tests {
     #[tokio::test]
     async fn names_that_differ_in_case_are_bad_only_where_case_is_ignored() {
         let shaping = Shaping { names: NameRules::Files, ..Shaping::naming("{k}") };
-        let settings = BuildSettings { rules: &Rules { shaping, ..Rules::default() }, checks: &Checks::default() };
+        let settings = BuildSettings {
+            rules: &Rules { shaping, ..Rules::default() },
+            checks: &Checks::default(),
+            withdrawn: &NONE_WITHDRAWN,
+        };
         for (keys, case, clashing) in [
             (["Ab", "ab"], LetterCase::Ignored, Some("Ab")),
             (["Ab", "aB"], LetterCase::Ignored, Some("aB")),

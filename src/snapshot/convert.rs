@@ -72,7 +72,8 @@ impl Conversion<'_> {
         });
         let in_place = share.bytes.as_ref().and_then(|_| self.whole_part(share.parts.start));
         let profiling = self.settings.profiling();
-        let builder = SegmentBuilder::new(self.settings.rules, profiling.as_ref(), in_place.is_some());
+        let builder =
+            SegmentBuilder::new(self.settings.rules, self.settings.withdrawn, profiling.as_ref(), in_place.is_some());
         let mut partial = PartialPiece { number, piece, builder, in_place };
 
         let fetch = |part| async move { Result::<_>::Ok((part, self.fetch(part, share).await?)) };
@@ -102,7 +103,8 @@ impl Conversion<'_> {
         body: Option<Body>,
         rows_done: u64,
     ) -> Result<()> {
-        let reading = ReadOptions { bytes: share.bytes.clone(), ..self.settings.rules.read_options() };
+        let reading =
+            ReadOptions { bytes: share.bytes.clone(), ..self.settings.rules.read_options(self.settings.withdrawn) };
         let mut rows = self.source.rows(&self.layout.place, &self.layout.parts[part], body, reading).await?;
         let (full, mut rows_read) = (self.layout.sizes.held(self.layout.size), 0);
         while let Some(record) = rows.next().await?.filter(|_| !self.halt.is_cancelled()) {

@@ -22,12 +22,12 @@ pub enum DataError {
     /// The work area ran out of room, in the words of its store. Its data is deleted, and each run tries again.
     NoRoom(String),
     NothingAccepted {
-        example: Option<RejectedRow>,
+        example: Option<Box<RejectedRow>>,
     },
     TooManyRejected {
         counts: Counts,
         limit_percent: f64,
-        example: Option<RejectedRow>,
+        example: Option<Box<RejectedRow>>,
     },
     SharedNames(SharedNames),
     GroupTooLarge {
@@ -76,9 +76,9 @@ pub enum NameClash {
 }
 
 impl RejectedRow {
-    pub fn of(parts: &[Part], tallies: &[PartTally]) -> Option<Self> {
+    pub fn of(parts: &[Part], tallies: &[PartTally]) -> Option<Box<Self>> {
         let worst = tallies.iter().rev().max_by_key(|tally| tally.counts.rejected)?;
-        Some(Self { part: parts.get(worst.part)?.name.clone(), rejection: worst.rejections.first()?.clone() })
+        Some(Self { part: parts.get(worst.part)?.name.clone(), rejection: worst.rejections.first()?.clone() }.into())
     }
 }
 
@@ -86,11 +86,11 @@ impl DataError {
     /// What the counts alone show. Up to `tolerated_rows` are within any limit.
     pub fn in_counts(parts: &[Part], catalog: &Catalog, limit_percent: f64, tolerated_rows: u64) -> Option<Self> {
         let (tallies, counts) = (catalog.tallies(), catalog.counts());
-        let (accepted, rejected) = (counts.accepted + counts.filtered, counts.rejected);
+        let (accepted, rejected) = (counts.rows() - counts.rejected, counts.rejected);
         let is_past_limit = rejected as f64 * 100.0 > (accepted + rejected) as f64 * limit_percent;
         let outputs: u64 = catalog.reports().chain(catalog.items()).map(|(_, it)| it.count).sum();
         let corrupt = catalog.pieces.iter().flat_map(|piece| &piece.corrupt).next();
-        let cut_short = tallies.iter().find(|it| it.is_cut_short && it.counts.accepted + it.counts.filtered > 0);
+        let cut_short = tallies.iter().find(|it| it.is_cut_short && it.counts.rows() > it.counts.rejected);
         if let Some((part, corruption)) = corrupt.cloned().or(cut_short.map(|it| (it.part, Corruption::CutShort))) {
             Some(Self::Corrupt { part: parts[part].name.clone(), corruption })
         } else if counts.total_lines.max(outputs) > u32::MAX.into() {
@@ -105,7 +105,7 @@ impl DataError {
     }
 }
 
-pub fn in_brackets(example: &Option<RejectedRow>) -> String {
+pub fn in_brackets(example: &Option<Box<RejectedRow>>) -> String {
     example.as_ref().map(|it| format!(" ({}, {})", it.part, it.rejection)).unwrap_or_default()
 }
 
@@ -190,7 +190,7 @@ mod tests {
             [(0, 0, false), (0, 1, true), (99, 1, false), (98, 1, true), (19_800, 200, false), (19_799, 200, true)]
         {
             // Blank lines do not dilute the share.
-            let counts = Counts { total_lines: 1_000_000, accepted, rejected, filtered: 0 };
+            let counts = Counts { total_lines: 1_000_000, accepted, rejected, ..Counts::default() };
             let segment = Segment { tally: vec![PartTally { counts, ..PartTally::default() }], ..Segment::default() };
             let catalog = Catalog {
                 pieces: vec![Piece { parts: 0..1, segments: vec![segment], ..Piece::default() }],

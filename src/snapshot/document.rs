@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::catalog::Catalog;
 use super::warning::DataWarning;
 use crate::mapping::{MemberUsage, Profile, Rules};
-use crate::work::{NewDocument, Result, WorkArea};
+use crate::work::{NewDocument, Result, StoredList, WorkArea};
 
 /// It is stored once and never changes. It names its other files, which later snapshots may share.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,6 +22,8 @@ pub struct Snapshot {
     /// What the rows have of each member that the rules name. With no rows, it is empty.
     pub member_usage: Vec<MemberUsage>,
     pub warnings: Vec<DataWarning>,
+    /// The names of the reports that are hidden. A deployment deletes them, whatever it does with other stale reports.
+    pub hidden_names: StoredList,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

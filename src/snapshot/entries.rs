@@ -69,7 +69,8 @@ impl<'a> Entry<'a> {
 
     /// What an item adds to its list, which is less than `length` if it has a sort key.
     pub fn item_length(&self) -> u64 {
-        u128::from_be_bytes(self.detail.0) as u64
+        // The items of format 2 have an MD5 here, and no sort key.
+        u128::from_be_bytes(self.detail.0).min(self.length.into()) as u64
     }
 
     pub fn end(&self) -> u64 {

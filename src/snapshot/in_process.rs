@@ -28,9 +28,10 @@ impl Assembler<'_> {
             let (work, source, epoch, progress) = (self.work.clone(), source.clone(), self.epoch, progress.clone());
             let (layout, rules, checks) =
                 (Arc::clone(&layout), self.settings.rules.clone(), self.settings.checks.clone());
+            let withdrawn = self.settings.withdrawn.clone();
             async move {
                 let (work, source, layout, progress) = (&work, &source, &*layout, &progress);
-                let settings = BuildSettings { rules: &rules, checks: &checks };
+                let settings = BuildSettings { rules: &rules, checks: &checks, withdrawn: &withdrawn };
                 let (checkpoint, halt) = (&Default::default(), &CancellationToken::new());
                 Conversion { work, source, epoch, layout, settings, checkpoint, halt, progress }.convert(task).await
             }

@@ -116,6 +116,7 @@ impl Layout {
         let all = (
             READER_VERSION,
             settings.rules,
+            settings.withdrawn,
             settings.profiling(),
             self.keeps_copies,
             &self.place.folder,
@@ -206,7 +207,7 @@ fn even_ranges(size: u64, most: u64) -> impl Iterator<Item = Range<u64>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::mapping::{Rules, Shaping};
+    use crate::mapping::{NONE_WITHDRAWN, Rules, Shaping};
     use crate::snapshot::checks::Checks;
     use crate::source::{DeltaVersion, SourceKind};
     use crate::storage::ETag;
@@ -218,7 +219,7 @@ mod tests {
 
     fn settings(rules: &Rules) -> BuildSettings<'_> {
         static CHECKS: std::sync::LazyLock<Checks> = std::sync::LazyLock::new(Checks::default);
-        BuildSettings { rules, checks: &CHECKS }
+        BuildSettings { rules, checks: &CHECKS, withdrawn: &NONE_WITHDRAWN }
     }
 
     fn layout(parts: Vec<Part>, rules: &Rules, known: &[Piece]) -> Layout {

@@ -5,7 +5,7 @@
 //! 3. `assemble` lists the pieces in a `catalog`, has `shuffle` make the lists, and looks for `collisions` in the `index`.
 //!
 //! [`Build`] records how far that has come, and `in_process` does it all in one call. `stored_rows` reads the reports back.
-//! Nothing here knows what is served.
+//! `reduce` makes a snapshot from another, less what has been hidden. Nothing here knows what is served.
 
 mod assemble;
 mod build;
@@ -23,6 +23,7 @@ mod layout;
 mod md5_batch;
 mod name_hash;
 mod piece;
+mod reduce;
 mod row_set;
 mod segment_builder;
 pub mod shuffle;
@@ -39,17 +40,19 @@ pub use self::checks::{Checks, Duplicates};
 pub use self::convert::{Conversion, ConvertCheckpoint};
 pub use self::data_error::DataError;
 pub use self::document::{Snapshot, SnapshotId};
-#[cfg(test)]
-pub use self::entries::Entries;
 pub use self::entries::{Bundled, Detail, Entry};
 pub use self::impact::{Files, Impact};
 pub use self::index::Index;
 pub use self::layout::{Layout, Sizes};
 pub use self::name_hash::{LetterCase, NameHash, hash_of};
 pub use self::piece::{Bundle, Piece, Segment};
+pub use self::reduce::{Reduced, Reducer, Reduction};
 pub use self::row_set::RowSet;
 pub use self::segment_builder::{BuiltSegment, SegmentBuilder};
 pub use self::stored_rows::{NamedRow, Reports, StoredRows};
 pub use self::tally::{PartTally, Rejection};
 pub use self::totals::{Counts, Totals};
 pub use self::warning::DataWarning;
+
+#[cfg(test)]
+pub use self::entries::Entries;

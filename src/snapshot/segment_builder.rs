@@ -4,7 +4,7 @@ use serde::de::IgnoredAny;
 
 use super::entries::{Bundled, Bundler};
 use super::tally::{MAX_REJECTIONS, PartTally, Rejection, Tally};
-use crate::mapping::{Item, Lists, Mapped, Mapper, MemberUsage, Profile, Profiling, RowError, Rules};
+use crate::mapping::{Item, Lists, Mapped, Mapper, MemberUsage, Profile, Profiling, RowError, Rules, Withdrawn};
 use crate::source::{Record, Unreadable};
 
 /// What a list's item takes in memory besides its bytes and its name.
@@ -34,11 +34,16 @@ pub struct BuiltSegment {
 
 impl<'a> SegmentBuilder<'a> {
     /// Rows that come with an offset are left in place if `has_their_part`.
-    pub fn new(rules: &'a Rules, profiling: Option<&'a Profiling>, has_their_part: bool) -> Self {
+    pub fn new(
+        rules: &'a Rules,
+        withdrawn: &'a Withdrawn,
+        profiling: Option<&'a Profiling>,
+        has_their_part: bool,
+    ) -> Self {
         let outputs = rules.shaping.endpoints.iter().map(|it| (Bundler::default(), Lists::new(it))).collect();
         Self {
             rules,
-            mapper: Mapper::new(rules, profiling),
+            mapper: Mapper::new(rules, withdrawn, profiling),
             has_their_part,
             tally: Tally::new(),
             outputs,
@@ -84,6 +89,7 @@ impl<'a> SegmentBuilder<'a> {
         match mapped {
             Ok(Mapped::Accepted) => counts.accepted += 1,
             Ok(Mapped::Filtered) => counts.filtered += 1,
+            Ok(Mapped::Withdrawn) => counts.withdrawn += 1,
             Ok(Mapped::Blank) => {}
             Err(rejected) => {
                 counts.rejected += 1;
@@ -117,12 +123,13 @@ impl<'a> SegmentBuilder<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::mapping::NONE_WITHDRAWN;
 
     #[test]
     fn lines_are_counted_by_part_and_entries_point_at_their_rows() {
         let rules = Rules::default();
         for (has_their_part, wanted) in [(true, [3..20, 40..55]), (false, [0..17, 18..33])] {
-            let mut builder = SegmentBuilder::new(&rules, None, has_their_part);
+            let mut builder = SegmentBuilder::new(&rules, &NONE_WITHDRAWN, None, has_their_part);
             let (first, last) = (Some("\u{feff}{\"PackageId\":\"A\"}"), Some(r#"{"PackageId":7}"#));
             for (part, offset, text) in [(0, 0, first), (0, 21, Some("")), (2, 22, None), (2, 40, last)] {
                 builder.add_row(part, &Record { offset: Some(offset), ..text.map(Into::into).into() });

@@ -75,14 +75,19 @@ pub async fn cut_buckets(work: &WorkArea, catalog: &Catalog, rules: &Rules) -> R
 }
 
 /// The tasks of one round.
-pub fn steps_of(round: usize, tasks: usize) -> Vec<Step> {
-    (round * tasks..(round + 1) * tasks).map(Step::Shuffle).collect()
+pub fn steps_of(catalog: &Catalog, round: usize) -> Vec<Step> {
+    (0..catalog.batches.len()).map(|at| step_of(catalog, round, at)).collect()
+}
+
+fn step_of(catalog: &Catalog, round: usize, at: usize) -> Step {
+    Step::Shuffle(catalog.first_task + round * catalog.batches.len() + at)
 }
 
 /// Does one task and saves its result. `number` counts through the tasks of all rounds.
 pub async fn shuffle(work: &WorkArea, epoch: u64, catalog: &Catalog, number: usize, rules: &Rules) -> Result<()> {
-    let (tasks, task) = (catalog.batches.len(), Task { epoch, step: Step::Shuffle(number) });
+    let tasks = catalog.batches.len();
     let (round, at) = (number / tasks, number % tasks);
+    let task = Task { epoch, step: step_of(catalog, round, at) };
     let mut sorter = Sorter { work, epoch, catalog, lists: rules.shaping.endpoints.iter().map(Lists::new).collect() };
     if round == 0 {
         sorter.read_batch(at, rules).await?;
@@ -131,12 +136,11 @@ impl Sorter<'_> {
     }
 
     async fn read_runs(&mut self, round: usize, at: usize) -> Result<()> {
-        let (work, epoch, tasks) = (self.work, self.epoch, self.catalog.batches.len());
-        let shuffle = Shuffle::of(tasks);
+        let Self { work, epoch, catalog, .. } = *self;
+        let shuffle = Shuffle::of(catalog.batches.len());
         let wanted = &shuffle.buckets(round, at);
         let read = |input: usize| async move {
-            let run: SortedRun =
-                results::read(work, Task { epoch, step: Step::Shuffle((round - 1) * tasks + input) }).await?;
+            let run: SortedRun = results::read(work, Task { epoch, step: step_of(catalog, round - 1, input) }).await?;
             let held = || shuffle.buckets(round - 1, input).zip(&run.buckets);
             let bytes_before =
                 |end: usize| held().take_while(|(bucket, _)| *bucket < end).map(|(_, (length, _))| length).sum::<u64>();

@@ -21,12 +21,14 @@ pub struct Counts {
     /// The rows that `Where` leaves out.
     #[serde(default)]
     pub filtered: u64,
+    #[serde(default, rename = "rowsWithdrawn")]
+    pub withdrawn: u64,
 }
 
 impl Counts {
     /// The lines that are neither blank nor a header.
     pub fn rows(self) -> u64 {
-        self.accepted + self.rejected + self.filtered
+        self.accepted + self.rejected + self.filtered + self.withdrawn
     }
 }
 
@@ -37,6 +39,7 @@ impl std::iter::Sum for Counts {
             accepted: a.accepted.saturating_add(b.accepted),
             rejected: a.rejected.saturating_add(b.rejected),
             filtered: a.filtered.saturating_add(b.filtered),
+            withdrawn: a.withdrawn.saturating_add(b.withdrawn),
         })
     }
 }
@@ -59,9 +62,11 @@ impl fmt::Display for Totals {
         let (reports, rows) = (counted(self.reports, "report"), counted(self.counts.rows(), "row"));
         let (rejected, duplicates) = (HumanCount(self.counts.rejected), counted(self.duplicates, "duplicate"));
         write!(f, "{reports} from {rows} in {} ({rejected} rejected, {duplicates}", counted(self.parts, "part"))?;
-        match self.counts.filtered {
-            0 => f.write_str(")"),
-            filtered => write!(f, ", {} filtered)", HumanCount(filtered)),
+        for (count, words) in [(self.counts.filtered, "filtered"), (self.counts.withdrawn, "withdrawn")] {
+            if count > 0 {
+                write!(f, ", {} {words}", HumanCount(count))?;
+            }
         }
+        f.write_str(")")
     }
 }

@@ -12,7 +12,7 @@ use crate::text::counted;
 pub enum DataWarning {
     Rejected {
         count: u64,
-        example: Option<RejectedRow>,
+        example: Option<Box<RejectedRow>>,
     },
     NoRows,
     AllFiltered,

@@ -32,11 +32,21 @@ pub struct Address {
     pub absolute: String,
     /// The path from the work area, if both are local. It stays the same when they move together.
     pub from_work: Option<String>,
+    /// The relative path that the settings file gives. It is the same in every checkout.
+    #[serde(default)]
+    pub from_settings: Option<String>,
 }
 
 impl Address {
+    pub fn of(absolute: String) -> Self {
+        Self { absolute, from_work: None, from_settings: None }
+    }
+
     pub fn is(&self, other: &Self) -> bool {
-        self.absolute == other.absolute || (self.from_work.is_some() && self.from_work == other.from_work)
+        let is_same = |own: &Option<String>, others| own.is_some() && own == others;
+        self.absolute == other.absolute
+            || is_same(&self.from_work, &other.from_work)
+            || is_same(&self.from_settings, &other.from_settings)
     }
 }
 

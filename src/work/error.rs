@@ -1,5 +1,6 @@
 //! Why the job's own data could not be read or written.
 
+use crate::mapping::Untraceable;
 use crate::{source, storage};
 
 #[derive(Debug, thiserror::Error)]
@@ -8,6 +9,8 @@ pub enum Error {
     Storage(#[from] storage::Error),
     #[error(transparent)]
     Source(source::Error),
+    #[error("a generation cannot be deployed: {0}")]
+    Untraceable(#[from] Untraceable),
     #[error("cannot make a temporary folder: {0}")]
     Scratch(std::io::Error),
     #[error("{address} is missing or damaged; run with --force to start again from the source")]

@@ -32,7 +32,7 @@ async fn each_kind_of_bad_day_is_held_by_its_member_and_its_figures() {
         (with("tags", json!([1])), "an item of tags was string"),
         (with("stock", json!({ "count": 1 })), "stock.shelf is empty in 100.0%"),
         (with("sizes", json!([{ "n": 1, "cost": 2 }])), "sizes.cost is a new member"),
-        (with("a'; b", json!(1)), r"`run --exclude 'sizes.old,a'\''; b'`"),
+        (with("a'; b", json!(1)), r"`run --exclude 'a'\''; b'`"),
     ] {
         site.deliver(&[&day]);
         assert!(site.exits(1, "run --dry-run").await.out.contains(words), "{words}");
@@ -85,7 +85,8 @@ async fn a_setting_excuses_what_it_names_or_hides_and_not_what_it_stops_hiding()
         site.exits(0, &format!("run {flags}")).await;
     }
     site.says("blocked", &["price is a new member", "stock is a new member"]).await;
-    site.refuses("rollback", "publish price,").await;
+    site.exits(0, "rollback").await;
+    assert!(site.served().values().all(|body| !body.contains("cost")));
 }
 
 #[tokio::test]

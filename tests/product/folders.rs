@@ -38,7 +38,7 @@ async fn bad_lines_are_counted_and_the_last_duplicate_wins() {
     let wanted = json!({
         "state": "published", "reason": null,
         "parts": 2, "totalLines": 6, "filesCreated": 3, "linesFailed": 2, "filtered": 0, "duplicates": 1,
-        "generation": 1, "reports": 2, "written": 2, "deleted": 0, "warnings": null,
+        "rowsWithdrawn": 0, "generation": 1, "reports": 2, "written": 2, "deleted": 0, "warnings": null,
     });
     let mut outcome = site.run("published").await;
     let warnings = outcome["warnings"].take().to_string();

@@ -42,6 +42,7 @@ mod format_3;
 mod formats;
 mod generations;
 mod guards;
+mod hiding;
 mod identity;
 mod init;
 #[cfg(target_os = "linux")]

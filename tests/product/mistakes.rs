@@ -19,13 +19,15 @@ async fn a_mistyped_url_becomes_no_folder_and_its_secret_is_not_repeated() {
 }
 
 #[tokio::test]
-async fn a_mistyped_setting_is_refused_as_a_flag_and_a_warning_in_a_file() {
+async fn a_mistyped_setting_is_refused_and_is_only_a_warning_in_nugets_file() {
     let site = Site::new();
     site.deliver(&[&lines(["a"])]);
     assert!(site.exits(2, "run --set NameTemplat={id}").await.log.contains("did you mean NameTemplate"));
     site.write("report-fanout.json", r#"{"NameTemplate":"{id}.json","Prun":true}"#);
+    assert!(site.exits(2, "run").await.log.contains("did you mean Prune"));
+    site.write("report-fanout.json", r#"{"Prun":true}"#);
     assert!(site.exits(0, "run").await.log.contains("did you mean Prune"));
-    assert_eq!(Vec::from_iter(site.served().into_keys()), ["a.json"]);
+    assert_eq!(site.published(), ["a"]);
 }
 
 #[tokio::test]

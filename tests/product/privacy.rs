@@ -79,14 +79,11 @@ async fn a_hidden_member_comes_back_neither_by_a_dropped_setting_nor_by_a_rollba
     let site = site();
     site.publish(&products(json!({ "email": "SECRET" }))).await;
     site.exits(0, "run --exclude email").await;
-    for command in ["rollback", "rollback --dry-run"] {
-        site.refuses(command, "email").await;
-    }
     site.deliver(&[&products(json!({ "email": "SECRET too" }))]);
     assert!(site.exits(1, "run --force").await.out.contains("email"));
     assert!(!holds_secret(&site, "out"));
     site.exits(0, "rollback --force").await;
-    assert!(holds_secret(&site, "out"));
+    assert!(!holds_secret(&site, "out"));
 }
 
 #[tokio::test]

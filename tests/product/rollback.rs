@@ -187,7 +187,7 @@ async fn an_undone_generation_is_restored_only_by_its_number() {
     fs::remove_file(site.path("in/2.json")).unwrap();
     site.exits(0, "run --force").await;
     site.refuses("rollback", "nothing to restore").await;
-    site.exits(0, "rollback --to 2").await;
+    site.exits(0, "rollback --to 2 --force").await;
     assert_eq!(site.report("a")["day"], 2);
 }
 

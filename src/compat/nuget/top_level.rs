@@ -16,7 +16,7 @@ const COUNT_NAMES: [&str; 3] = ["totallines", "filescreated", "linesfailed"];
 /// The counts on a copy that has been published.
 pub fn counts_of(copy: &Blob) -> Option<Counts> {
     let [total_lines, accepted, rejected] = COUNT_NAMES.map(|name| copy.metadata.get(name)?.parse().ok());
-    Some(Counts { total_lines: total_lines?, accepted: accepted?, rejected: rejected?, filtered: 0 })
+    Some(Counts { total_lines: total_lines?, accepted: accepted?, rejected: rejected?, ..Counts::default() })
 }
 
 pub fn as_metadata(counts: Counts) -> Metadata {

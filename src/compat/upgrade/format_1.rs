@@ -12,6 +12,7 @@ use super::old_state::{Candidate, Generation, Past, Phase, Published, Role, Stat
 use crate::compat::nuget::top_level::OwnNames;
 use crate::cursor::Timestamp;
 use crate::deploy::Scope;
+use crate::mapping::NONE_WITHDRAWN;
 use crate::release::{Adoption, HistoryEntry, Options, Pruning, PruningPutOff, Waiver};
 use crate::snapshot::{
     BuildSettings, BuiltSegment, Bundled, Catalog, Counts, DataError, Detail, Entry, Layout, LetterCase, PartTally,
@@ -206,7 +207,7 @@ impl Migration<'_> {
         };
         let Some(copies) = parts.into_iter().map(copied).collect() else { return Ok(None) };
         let rules = &generation.recipe.rules;
-        let settings = BuildSettings { rules: &rules.rules(), checks: &rules.checks() };
+        let settings = BuildSettings { rules: &rules.rules(), checks: &rules.checks(), withdrawn: &NONE_WITHDRAWN };
         let layout = Layout::new(copies, Place::default(), Sizes::USUAL, settings, !self.work.is_scratch(), &[]);
         self.build(generation, &layout, None, is_public_already).await.map(Some)
     }

@@ -13,6 +13,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::Migration;
 use super::old_layout::convert_place;
 use super::old_state::{Contents, Generation, Phase, Warning};
+use crate::mapping::NONE_WITHDRAWN;
 use crate::snapshot::{
     Bundle, Catalog, Counts, DataWarning, Layout, LetterCase, PartTally, Piece, RowSet, Segment, SegmentBuilder, Sizes,
     StoredRows, catalog,
@@ -172,7 +173,7 @@ impl Migration<'_> {
                 Lines::new(Body::Held(bytes).stream(0..file.size).err_into().boxed(), rules.reading.max_line_bytes)
             }
         };
-        let mut builder = SegmentBuilder::new(rules, None, true);
+        let mut builder = SegmentBuilder::new(rules, &NONE_WITHDRAWN, None, true);
         while let Some(line) = lines.next().await? {
             let part = batch.parts.iter().rfind(|(_, start)| *start <= line.offset).map_or(0, |(part, _)| *part);
             let lacks_line_end = lines.lacks_final_end() || batch.unended.contains(&line.offset);

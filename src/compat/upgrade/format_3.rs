@@ -9,11 +9,11 @@ use super::old_state::{self as old, Phase, Role};
 use super::{Migration, Upgraded};
 use crate::deploy::{DeployState, LateWrites, LatestDeployment, Ledger};
 use crate::release::{
-    Candidate, DataVersion, Generation, GenerationId, Hold, HoldCause, Kept, LastHold, Limits, Live, Published,
-    Purpose, Release, ReleaseWarning, Stage, Waiver,
+    Candidate, DataVersion, Generation, GenerationId, Hold, HoldCause, Kept, LastHold, LeftOut, Limits, Live,
+    Published, Purpose, Release, ReleaseWarning, Stage, Waiver,
 };
 use crate::snapshot::{Build, Layout, LetterCase, Snapshot, SnapshotId, StoredRows};
-use crate::work::{Result, unless_damaged};
+use crate::work::{Result, StoredList, unless_damaged};
 
 impl Migration<'_> {
     pub(super) async fn of_format_3(&self, mut old: old::State) -> Result<Upgraded> {
@@ -53,8 +53,16 @@ impl Migration<'_> {
         }) = old.published
         {
             let (generation, warnings) = (id(&generation), in_words(&warnings));
-            release.published =
-                Some(Published { generation, by_rollback, epoch, written, deleted, pending_retry, warnings });
+            release.published = Some(Published {
+                generation,
+                by_rollback,
+                purpose: Purpose::Publish,
+                epoch,
+                written,
+                deleted,
+                pending_retry,
+                warnings,
+            });
             release.seen.deleted = deleted_names;
             release.replaced_settings = replaced_recipe.map(|it| it.convert(Limits::default(), self.settings).0.into());
         }
@@ -74,6 +82,10 @@ impl Migration<'_> {
             });
         (release.last_number, release.pause, release.cursor) = (old.last_number, old.pause, old.cursor);
         (release.history, release.outbox) = (old.history, old.outbox);
+        let undone =
+            release.kept.iter().filter(|it| it.was_undone).map(|it| &release[it.generation]).chain(release.undone());
+        let undone = Vec::from_iter(undone.map(|it| Some(it.number)));
+        release.history.iter_mut().for_each(|entry| entry.undone = undone.contains(&entry.generation));
         old.candidate.into_iter().for_each(|candidate| add_candidate(&mut release, candidate, epoch));
         Ok(Upgraded { epoch, release, deploy, damage_found_in: old.damage_found_in })
     }
@@ -116,7 +128,18 @@ impl Migration<'_> {
             let pruning_put_off = put_off.or(copy.pruning_put_off);
             generations.insert(
                 id,
-                Generation { id, number, data, settings, totals, snapshot, known_members, pruning_put_off },
+                Generation {
+                    id,
+                    number,
+                    data,
+                    settings,
+                    totals,
+                    snapshot,
+                    known_members,
+                    pruning_put_off,
+                    left_out: LeftOut::default(),
+                    to_hide: Vec::new(),
+                },
             );
         }
         Ok(generations)
@@ -151,8 +174,17 @@ impl Migration<'_> {
             .filter_map(|it| if let old::Warning::Data(it) = it { Some(it) } else { None })
             .collect();
         let (rules, sample_names) = (old.recipe.rules.rules(), contents.map(|it| it.samples).unwrap_or_default());
-        let (id, document) =
-            Snapshot { rules, layout, catalog, profile, sample_names, member_usage, warnings }.document(epoch, digest);
+        let (id, document) = Snapshot {
+            rules,
+            layout,
+            catalog,
+            profile,
+            sample_names,
+            member_usage,
+            warnings,
+            hidden_names: StoredList::default(),
+        }
+        .document(epoch, digest);
         self.work.save_document(&document).await.map(|()| Some(id))
     }
 }
@@ -168,7 +200,12 @@ fn deploy_state(old::State { ledger, distrust_until, .. }: &old::State, release:
         })
     });
     DeployState {
-        ledger: Ledger { latest, leftovers: ledger.leftovers.clone(), left_behind_before: ledger.left_behind_before },
+        ledger: Ledger {
+            latest,
+            leftovers: ledger.leftovers.clone(),
+            left_behind_before: ledger.left_behind_before,
+            has_hidden_names: false,
+        },
         late_writes: LateWrites {
             may_replace_up_to: *distrust_until,
             may_create_until: ledger.late_writes_until,

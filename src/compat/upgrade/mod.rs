@@ -14,6 +14,7 @@ mod old_state;
 
 use self::old_state as old;
 use crate::deploy::{DeployState, Destination};
+use crate::mapping::NONE_WITHDRAWN;
 use crate::release::{GenerationSettings, Release};
 use crate::snapshot::{Assembled, Assembler, BuildOutcome, BuildSettings, Layout, Piece, Snapshot};
 use crate::source::{Fingerprint, Format, Part, Source};
@@ -67,7 +68,8 @@ impl Migration<'_> {
         is_public_already: bool,
     ) -> Result<old::Phase> {
         let (old_rules, layout_name) = (&generation.recipe.rules, generation.layout.clone());
-        let settings = BuildSettings { rules: &old_rules.rules(), checks: &old_rules.checks() };
+        let settings =
+            BuildSettings { rules: &old_rules.rules(), checks: &old_rules.checks(), withdrawn: &NONE_WITHDRAWN };
         let case = self.destination.letter_case().await;
         let mut assembler = Assembler::new(self.work, generation.id, (layout, &layout_name), settings, case);
         (assembler.is_public_already, assembler.tolerated_rows) = (is_public_already, old_rules.always_tolerated);

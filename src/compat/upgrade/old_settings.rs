@@ -146,7 +146,7 @@ impl Recipe {
             field_guard: true,
         };
         let (adopt, destination) =
-            (rules.endpoints[0].name.is_original(), Address { absolute: destination, from_work });
+            (rules.endpoints[0].name.is_original(), Address { from_work, ..Address::of(destination) });
         Self { rules, destination, prune, adopt, unset }
     }
 

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::Serialize;
 
 use crate::inspect::snapshot_of;
-use crate::mapping::{Profiled, Shaping, sources_of};
+use crate::mapping::{Profiled, Visibility};
 use crate::release::Generation;
 use crate::runtime::Result;
 use crate::work::WorkArea;
@@ -39,16 +39,14 @@ pub async fn compare(
     work: &WorkArea,
     from: Option<&Generation>,
     to: &Generation,
-    in_force: &[&Shaping],
+    in_force: &[Visibility],
 ) -> Result<Vec<MemberDiff>> {
     let mut by_name = BTreeMap::<String, [Option<Figures>; 2]>::new();
     for (side, generation) in [from, Some(to)].into_iter().enumerate().filter_map(|(side, it)| Some((side, it?))) {
         let snapshot = snapshot_of(generation)?.load(work).await?;
         let Some(profile) = snapshot.load_profile(work).await? else { return Ok(Vec::new()) };
-        let is_public = |path: &str| {
-            let sources = sources_of(path, &snapshot.rules.shaping.selection.fields);
-            in_force.iter().all(|rules| sources.iter().any(|source| rules.may_publish(source)))
-        };
+        let is_public =
+            |path: &str| in_force.iter().all(|it| it.may_show(path, &snapshot.rules.shaping.selection.fields));
         for (path, member) in profile.members().into_iter().filter(|(path, it)| it.has_values() && is_public(path)) {
             by_name.entry(path).or_default()[side] = Some(Figures::of(member));
         }

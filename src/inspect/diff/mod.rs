@@ -1,7 +1,6 @@
 //! What a held generation would change, or what the published one has changed. It reads the work area alone.
 
 mod members;
-mod redaction;
 mod text;
 
 use futures::TryStreamExt;
@@ -10,11 +9,10 @@ use serde_json::value::RawValue;
 
 use self::members::MemberDiff;
 use super::snapshot_of;
-use crate::mapping::Shaping;
-use crate::release::Generation;
+use crate::release::{Generation, Release};
 use crate::runtime::upgrade::look;
-use crate::runtime::{Error, Job, Result, View};
-use crate::snapshot::{Entry, LetterCase, Reports, RowSet, StoredRows};
+use crate::runtime::{Error, Hider, Job, Result, View};
+use crate::snapshot::{Entry, LetterCase, Reports, RowSet, SnapshotId, StoredRows};
 use crate::work::WorkArea;
 
 /// So many of the changed reports are shown, and then one that is added and one that is removed.
@@ -46,7 +44,7 @@ pub struct ReportDiff {
     after: Option<Box<RawValue>>,
 }
 
-/// `name` is the one report to show.
+/// `name` is the name or the key of the one report to show.
 pub async fn diff(job: &Job, name: Option<&str>) -> Result<Diff> {
     look(job, |view| compare(job, view, name)).await
 }
@@ -71,8 +69,20 @@ async fn compare(job: &Job, view: View, name: Option<&str>) -> Result<Diff> {
         None => (release.seen.previous.map(|id| &release[id]), published.ok_or(Error::NothingPublished)?),
     };
     let (before, after) = futures::try_join!(Side::of(work, from), Side::of(work, Some(to)))?;
-    // This worker may lack the job's settings, or have newer ones.
-    let in_force = [&job.settings.rules.shaping, &to.settings.rules.shaping];
+
+    // The counts are those of the generations as they are stored. All that is shown of them lacks what is hidden now.
+    let in_force = [to.visibilities(), vec![job.settings.rules.shaping.visibility()]].concat();
+    let has_to_lose = |it: &Generation| {
+        release.reduction_for(it).is_some() || in_force.iter().any(|later| it.clone().hide(later.clone()))
+    };
+    let scratch =
+        &if from.into_iter().chain([to]).any(has_to_lose) { work.scratch(work.storage())? } else { work.clone() };
+    let hider = Hider { job, work: scratch, release, epoch: view.stored.state.epoch };
+    let shown_to = hider.without_hidden(to, in_force.clone()).await?;
+    let shown_from = match from {
+        None => Some(None),
+        Some(from) => unless_gone(hider.without_hidden(from, in_force.clone()).await, from, release)?.map(Some),
+    };
     let mut diff = Diff {
         from: from.map(|it| it.number),
         to: to.number,
@@ -85,17 +95,39 @@ async fn compare(job: &Job, view: View, name: Option<&str>) -> Result<Diff> {
         is_of_one_report: name.is_some(),
     };
     let sampled = diff.count(&before, &after).await?;
-    for sample in name.map_or(sampled, |name| vec![name.to_owned()]) {
-        match futures::try_join!(before.body(&sample, &in_force), after.body(&sample, &in_force)) {
-            // Of a generation that is not kept, only the names and hashes are left.
-            Err(error)
-                if error.damaged_file().is_some()
-                    && !from.is_some_and(|from| release.deployable().contains(&from.id)) => {}
-            Ok((None, None)) => return Err(Error::NoSuchReport(sample)),
-            bodies => diff.samples.push(bodies.map(|(before, after)| ReportDiff { name: sample, before, after })?),
+    let Some(shown_from) = shown_from else { return Ok(diff) };
+    let (before, after) = futures::try_join!(
+        before.or_reduced(scratch, shown_from.as_ref()),
+        after.or_reduced(scratch, Some(&shown_to))
+    )?;
+    let samples = match name {
+        None => sampled,
+        Some(asked) => {
+            let meant =
+                from.into_iter().chain([to]).rev().flat_map(|it| it.settings.rules.shaping.names_meant_by(asked));
+            let mut known =
+                meant.filter(|name| [&before, &after].iter().any(|side| side.reports.index.find(name).is_some()));
+            vec![known.next().ok_or_else(|| Error::NoSuchReport(asked.to_owned()))?]
+        }
+    };
+    for name in samples {
+        let bodies = futures::try_join!(before.body(&name), after.body(&name));
+        if let Some((before, after)) =
+            unless_gone(bodies, from.unwrap_or(to), release)?.filter(|it| it.0.is_some() || it.1.is_some())
+        {
+            diff.samples.push(ReportDiff { name, before, after });
         }
     }
     Ok(diff)
+}
+
+/// `None` if the generation's rows are not kept, or a withdrawn row cannot be found among them.
+fn unless_gone<T>(result: Result<T>, generation: &Generation, release: &Release) -> Result<Option<T>> {
+    let is_gone = |error: &Error| error.damaged_file().is_none() || !release.deployable().contains(&generation.id);
+    match result {
+        Err(error) if error.is_confined_to_task() && is_gone(&error) => Ok(None),
+        result => result.map(Some),
+    }
 }
 
 impl Diff {
@@ -131,29 +163,36 @@ impl Diff {
 /// The reports of one generation, or of none.
 struct Side<'a> {
     work: &'a WorkArea,
-    rules: Option<&'a Shaping>,
+    snapshot: Option<SnapshotId>,
     reports: Reports,
 }
 
 impl<'a> Side<'a> {
-    async fn of(work: &'a WorkArea, generation: Option<&'a Generation>) -> Result<Self> {
+    async fn of(work: &'a WorkArea, generation: Option<&Generation>) -> Result<Self> {
         let reports = match generation {
             Some(generation) => Reports::load(work, snapshot_of(generation)?, LetterCase::Matters).await?,
             None => Reports::default(),
         };
-        Ok(Self { work, rules: generation.map(|it| &it.settings.rules.shaping), reports })
+        Ok(Self { work, snapshot: generation.and_then(|it| it.snapshot.clone()), reports })
     }
 
     fn rows(&self) -> StoredRows<'_> {
         self.reports.rows(self.work)
     }
 
-    async fn body(&self, name: &str, in_force: &[&Shaping]) -> Result<Option<Box<RawValue>>> {
-        let Some((report, rules)) = self.reports.index.find(name).zip(self.rules) else { return Ok(None) };
+    /// The side of `reduced`, which may be this very one.
+    async fn or_reduced(self, work: &'a WorkArea, reduced: Option<&Generation>) -> Result<Self> {
+        if reduced.and_then(|it| it.snapshot.as_ref()) == self.snapshot.as_ref() {
+            Ok(self)
+        } else {
+            Self::of(work, reduced).await
+        }
+    }
+
+    async fn body(&self, name: &str) -> Result<Option<Box<RawValue>>> {
+        let Some(report) = self.reports.index.find(name) else { return Ok(None) };
         let (reports, wanted) = (self.rows(), RowSet::of(report.row..report.row + 1));
-        let row = reports.read(&wanted).try_next().await?.map(|row| String::from_utf8_lossy(&row.json).into_owned());
-        Ok(row.and_then(|json| {
-            RawValue::from_string(redaction::without_private(json.trim(), name, rules, in_force)).ok()
-        }))
+        let row = reports.read(&wanted).try_next().await?;
+        Ok(row.and_then(|row| RawValue::from_string(String::from_utf8_lossy(&row.json).trim().to_owned()).ok()))
     }
 }

@@ -8,10 +8,10 @@ use parking_lot::Mutex;
 use serde::Serialize;
 
 use crate::cursor::{ReadCursor, Timestamp};
-use crate::release::{Decision, Generation, HistoryEntry, Release, RestartPolicy, SkipReason};
+use crate::release::{Decision, Exposure, Generation, HistoryEntry, Release, RestartPolicy, SkipReason};
 use crate::runtime::upgrade::look;
 use crate::runtime::{Job, Outcome, Result, Verdict, View, hours_between};
-use crate::snapshot::DataError;
+use crate::snapshot::{DataError, Totals};
 use crate::source::Fingerprint;
 use crate::storage::Time;
 use crate::text::counted;
@@ -40,11 +40,16 @@ pub struct Status {
     pub deleted: u64,
     /// The warnings of the published generation, and of a newer one.
     pub warnings: Vec<String>,
+    /// The names that `withdraw` has taken down.
+    pub withdrawn: Vec<String>,
     /// Oldest first.
     pub history: Vec<PastGeneration>,
     /// Whether a worker is to be expected to change any of this soon.
     #[serde(skip)]
     pub has_work: bool,
+    /// Whether something that is hidden may still be public.
+    #[serde(skip)]
+    pub is_exposed: bool,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -60,7 +65,6 @@ pub struct PastGeneration {
     pub entry: HistoryEntry,
     /// Whether `rollback --to` can restore it.
     pub kept: bool,
-    pub undone: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -77,18 +81,25 @@ impl Data {
 }
 
 pub async fn status(job: &Job) -> Status {
-    let latest = Mutex::new(unknown(job));
-    let read = |view| async {
-        let mut status = unknown(job);
+    let latest = Mutex::new((unknown(job), Release::default()));
+    let read = |view: View| async {
+        let (mut status, release) = (unknown(job), view.stored.state.release.clone());
         let result = fill_in(&mut status, job, view).await;
-        *latest.lock() = status;
+        *latest.lock() = (status, release);
         result
     };
-    let (result, status) = (look(job, read).await, latest.into_inner());
-    match result {
-        Ok(()) => status,
-        Err(error) => Status { state: Verdict::Failed, reason: Some(error.to_string()), readable: false, ..status },
+    let (result, (mut status, release)) = (look(job, read).await, latest.into_inner());
+    if let Err(error) = result {
+        (status.state, status.reason, status.readable) = (Verdict::Failed, Some(error.to_string()), false);
     }
+    if release.exposure(&job.settings) != Exposure::default() {
+        let is_on_its_way = matches!(status.state, Verdict::Due | Verdict::Working);
+        let outcome = Outcome { reason: status.reason.take(), ..Outcome::new(status.state, Totals::default()) };
+        let Outcome { state, reason, .. } = outcome.minding_exposure(&release, &job.settings);
+        (status.state, status.reason, status.is_exposed) =
+            (if is_on_its_way { status.state } else { state }, reason, true);
+    }
+    status
 }
 
 fn unknown(job: &Job) -> Status {
@@ -99,6 +110,7 @@ fn unknown(job: &Job) -> Status {
 /// The work area comes first, so that it is shown even if the source or an upstream cursor is out of reach.
 async fn fill_in(status: &mut Status, job: &Job, View { work, stored }: View) -> Result<()> {
     let (state, release) = (&stored.state, &stored.state.release);
+    status.withdrawn = release.withdrawn.names().into_iter().cloned().collect();
     status.history = release.history.iter().map(|entry| PastGeneration::of(entry, release)).collect();
     let Outcome { totals, written, deleted, warnings, .. } =
         Outcome::of_published(Verdict::Published, release).with_data_warnings(&work).await;
@@ -147,6 +159,7 @@ async fn fill_in(status: &mut Status, job: &Job, View { work, stored }: View) ->
             (outcome.state, outcome.reason)
         }
     };
+
     status.has_work |= status.state == Verdict::Due;
     if status.state == Verdict::UpToDate {
         status.published = status.published.or(status.source);
@@ -157,11 +170,7 @@ async fn fill_in(status: &mut Status, job: &Job, View { work, stored }: View) ->
 impl PastGeneration {
     fn of(entry: &HistoryEntry, release: &Release) -> Self {
         let is_it = |it: &Generation| Some(it.number) == entry.generation;
-        Self {
-            entry: entry.clone(),
-            kept: entry.published && release.kept_generations().any(is_it),
-            undone: release.undone().any(is_it),
-        }
+        Self { entry: entry.clone(), kept: entry.published && release.kept_generations().any(is_it) }
     }
 }
 

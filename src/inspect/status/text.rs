@@ -8,6 +8,7 @@ use indicatif::HumanCount;
 use super::parts::{GenerationProgress, PartStep, ShownPhase};
 use super::{Data, PastGeneration, Status};
 use crate::cursor::Timestamp;
+use crate::snapshot::Files;
 use crate::text::{age, counted, printable};
 
 const BAR_WIDTH: usize = 30;
@@ -34,6 +35,11 @@ impl Status {
         if self.published.is_some() && !self.history.is_empty() {
             let [reports, written, deleted] = [self.reports, self.written, self.deleted].map(HumanCount);
             facts.push(("Reports", format!("{reports}; {written} written, {deleted} deleted")));
+        }
+        if !self.withdrawn.is_empty() {
+            let mut files = Files::default();
+            self.withdrawn.iter().for_each(|name| files.add(name));
+            facts.push(("Withdrawn", printable(&files.to_string())));
         }
         facts.retain(|(_, value)| self.readable || value != "none");
         facts
@@ -118,7 +124,7 @@ impl PastGeneration {
         let entry = &self.entry;
         let outcome = match (entry.published, entry.rollback) {
             (false, _) => "bad",
-            _ if self.undone => "undone",
+            _ if entry.undone => "undone",
             (true, false) => "published",
             (true, true) => "restored",
         };

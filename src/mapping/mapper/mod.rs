@@ -9,6 +9,7 @@ use super::profile::{Profiler, Profiling};
 use super::requirement::Matcher;
 use super::rules::{Rules, Shaping};
 use super::types::Converter;
+use super::withdrawn::Withdrawn;
 use super::{lists, sort_key};
 use crate::json::{Member, Opaque, Paths, members_within};
 
@@ -17,12 +18,13 @@ const MOST_COPIED_BYTES: usize = 256 << 20;
 
 pub struct Mapper<'a> {
     rules: &'a Rules,
+    withdrawn: &'a Withdrawn,
     converter: Converter<'a>,
     matchers: Vec<Matcher<'a>>,
     exclude: Paths,
     fields: Option<Picker>,
     endpoints: Vec<(Namer<'a>, Option<Picker>)>,
-    pub usage_tracker: UsageTracker<'a>,
+    pub usage_tracker: UsageTracker,
     pub profiler: Option<Profiler<'a>>,
     /// The members that some endpoint has, unless one has them all.
     profiled: Option<Picker>,
@@ -33,6 +35,7 @@ pub struct Mapper<'a> {
 pub enum Mapped {
     Blank,
     Filtered,
+    Withdrawn,
     Accepted,
 }
 
@@ -56,22 +59,24 @@ impl From<Opaque> for Rejected {
 
 impl<'a> Mapper<'a> {
     /// With `profiling`, it also makes a profile of the rows.
-    pub fn new(rules: &'a Rules, profiling: Option<&'a Profiling>) -> Self {
+    pub fn new(rules: &'a Rules, withdrawn: &'a Withdrawn, profiling: Option<&'a Profiling>) -> Self {
         let Rules { reading, shaping } = rules;
         let Shaping { endpoints, selection, .. } = shaping;
         let sources =
             endpoints.iter().flat_map(|it| &it.fields).map(|it| Field { name: it.source.clone(), ..it.clone() });
+        let visibility = shaping.visibility();
         let all_choose = endpoints.iter().all(|it| !it.fields.is_empty());
         Self {
             profiler: profiling.map(|it| Profiler::new(&it.exempt)),
             profiled: Picker::new(&Vec::from_iter(sources)).filter(|_| all_choose),
             rules,
-            converter: Converter::new(&reading.types, |member| shaping.may_publish_whole(member)),
+            withdrawn,
+            converter: Converter::new(&reading.types, |member| visibility.may_publish_whole(member)),
             matchers: selection.requirements.iter().map(Matcher::new).collect(),
             exclude: Paths::new(selection.exclude.iter().map(String::as_str)),
             fields: Picker::new(&selection.fields),
             endpoints: endpoints.iter().map(|it| (Namer::new(shaping, it), Picker::new(&it.fields))).collect(),
-            usage_tracker: UsageTracker::new(rules),
+            usage_tracker: UsageTracker::new(rules, withdrawn),
         }
     }
 
@@ -88,6 +93,9 @@ impl<'a> Mapper<'a> {
                 return Ok(Mapped::Filtered);
             }
         }
+        if self.withdrawn.has_key_of(&row) {
+            return Ok(Mapped::Withdrawn);
+        }
         let public = self.public_part_of(&row)?;
         let is_picked_from = self.endpoints.iter().any(|(_, fields)| fields.is_some());
         let public_members = public.as_deref().filter(|_| is_picked_from).map(reread).transpose()?;
@@ -98,6 +106,10 @@ impl<'a> Mapper<'a> {
             let names = namer.names(&row).map_err(|error| Rejected { error, endpoint })?;
             if names.is_empty() {
                 continue;
+            } else if self.rules.shaping.endpoints[endpoint].names_rows()
+                && names.iter().any(|name| self.withdrawn.has_name(name))
+            {
+                return Ok(Mapped::Withdrawn);
             }
             let mut body =
                 fields.as_ref().map(|it| it.pick(public_members)).transpose()?.map_or(public.into(), Cow::from);

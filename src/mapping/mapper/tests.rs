@@ -2,12 +2,13 @@ use proptest::prelude::*;
 use serde_json::{Map, Value, json};
 
 use super::*;
+use crate::mapping::withdrawn::NONE_WITHDRAWN;
 use crate::settings::Output;
 
 /// Each name with its body, or why the row is rejected.
 fn map(settings: &[(&str, &str)], row: &str) -> Result<Vec<(String, String)>, String> {
     let (rules, mut outputs) = (Output::of(settings).rules, Vec::new());
-    let mut mapper = Mapper::new(&rules, None);
+    let mut mapper = Mapper::new(&rules, &NONE_WITHDRAWN, None);
     let mapped =
         mapper.map(row.as_bytes(), |_, name, body| outputs.push((name.into(), String::from_utf8_lossy(body).into())));
     mapped.map(|_| outputs).map_err(|rejected| mapper.explain(rejected, row.as_bytes()).0)

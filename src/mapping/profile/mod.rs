@@ -95,6 +95,11 @@ impl Profile {
         self.row.list("", &mut members);
         members
     }
+
+    /// Forgets each member whose dotted path is not wanted.
+    pub fn retain(&mut self, is_wanted: &dyn Fn(&str) -> bool) {
+        self.row.retain("", is_wanted);
+    }
 }
 
 impl Shape {
@@ -118,6 +123,13 @@ impl Shape {
 
     fn close(&mut self) {
         (self.is_opaque, self.members) = (true, BTreeMap::new());
+    }
+
+    fn retain(&mut self, outer: &str, is_wanted: &dyn Fn(&str) -> bool) {
+        self.members.retain(|name, shape| {
+            shape.retain(&format!("{outer}{name}."), is_wanted);
+            is_wanted(&format!("{outer}{name}"))
+        });
     }
 
     fn weight(&self) -> usize {

@@ -82,13 +82,20 @@ impl Facts<'_> {
     }
 
     fn would_build_otherwise(&self, generation: &Generation) -> bool {
-        self.heeds_settings() && !self.settings.build_as(&generation.settings)
+        self.heeds_settings() && (!self.settings.build_as(&generation.settings) || self.has_rows_back(generation))
+    }
+
+    /// Whether the generation lacks rows that are no longer withdrawn.
+    fn has_rows_back(&self, generation: &Generation) -> bool {
+        !generation.left_out.rows.beyond(&self.release.withdrawn).is_empty()
     }
 
     fn would_publish_otherwise(&self, generation: &Generation) -> bool {
         let is_pruning_newly_given = generation.pruning_put_off == Some(PruningPutOff::EarlierDefault)
             && !self.settings.holding.switches.left_behind_reports;
-        self.heeds_settings() && (!self.settings.give_the_site_of(&generation.settings) || is_pruning_newly_given)
+        let lacks_something = generation.left_out.has_lost_members || self.has_rows_back(generation);
+        self.heeds_settings()
+            && (!self.settings.give_the_site_of(&generation.settings) || is_pruning_newly_given || lacks_something)
     }
 
     /// The published generation, if this is its data.

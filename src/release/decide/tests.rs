@@ -6,6 +6,7 @@ use crate::release::command_error::CommandError;
 use crate::release::commands::Request;
 use crate::release::generation::{DataVersion, GenerationId};
 use crate::release::guards::evidence::{Comparison, Evidence};
+use crate::release::hiding::LeftOut;
 use crate::release::published::Deployed;
 use crate::settings::Output;
 use crate::snapshot::{Assembled, Build, BuildOutcome, DataError, Files, Impact, SnapshotId, Totals};
@@ -87,14 +88,14 @@ impl Row {
     }
 
     fn settings(&self) -> GenerationSettings {
-        self.output.for_generation(Address { absolute: self.destination.into(), from_work: None })
+        self.output.for_generation(Address::of(self.destination.into()))
     }
 
     /// Changes the state in a new epoch.
     fn ask<T>(&mut self, change: impl FnOnce(&mut Release, Request) -> T) -> T {
         self.epoch += 1;
-        let (destination, keep_generations) = (&self.settings().destination, self.output.writing.keep_generations);
-        let request = Request { now: at(0), epoch: self.epoch, destination, skip_unchanged: true, keep_generations };
+        let (settings, keep_generations) = (&self.settings(), self.output.writing.keep_generations);
+        let request = Request { now: at(0), epoch: self.epoch, settings, skip_unchanged: true, keep_generations };
         let result = change(&mut self.release, request);
         self.release.drop_unused_generations();
         result
@@ -124,6 +125,8 @@ impl Row {
             totals: Totals::default(),
             snapshot: None,
             known_members: None,
+            left_out: LeftOut::default(),
+            to_hide: Vec::new(),
             pruning_put_off: None,
         };
         let options =
@@ -190,7 +193,7 @@ impl Row {
     }
 
     fn roll_back(&mut self, to: Option<u64>) -> Result<u64, CommandError> {
-        self.ask(|release, request| release.roll_back(to, request))
+        self.ask(|release, request| release.roll_back(to, false, request))
     }
 
     fn rolled_back(mut self, to: Option<u64>) -> Self {

@@ -11,6 +11,8 @@ pub struct Evidence {
     pub comparison: Comparison,
     pub impact: Impact,
     pub fields: FieldFindings,
+    /// The number of an undone generation that has the same reports, once both lack what is hidden.
+    pub like_undone: Option<u64>,
     /// What the candidate's rows have of the members that its rules name.
     pub members: Vec<MemberUsage>,
     /// The same for the published generation, with its rules.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::hold_reason::HoldReason;
 use crate::json::{JsonTypes, is_within, overlap};
-use crate::mapping::{Profile, Profiled, Rules, Selection, Setting, sources_of};
+use crate::mapping::{Field, Profile, Profiled, Rules, Setting, Visibility, sources_of};
 use crate::snapshot::Checks;
 
 /// A hold names so many members for each kind of reason. `diff` has them all.
@@ -33,13 +33,15 @@ pub struct Reviewed<'a> {
     pub profile: &'a Profile,
     pub rules: &'a Rules,
     pub checks: &'a Checks,
+    /// What has been hidden of it since it was built.
+    pub hidden_since: &'a [Visibility],
 }
 
 impl KnownMembers {
     /// The known members once this generation is public too.
-    pub fn with(&self, Reviewed { profile, rules, checks }: Reviewed) -> Self {
+    pub fn with(&self, Reviewed { profile, rules, checks, .. }: Reviewed) -> Self {
         let mut known = self.clone();
-        known.0.retain(|path, _| rules.shaping.may_show(path));
+        known.forget_hidden(&[rules.shaping.visibility()], &rules.shaping.selection.fields);
         for (path, Profiled { shape, .. }) in
             profile.members().into_iter().filter(|(path, it)| it.has_values() && !self.is_in_a_map(path))
         {
@@ -52,6 +54,11 @@ impl KnownMembers {
         known
     }
 
+    /// A member that has been hidden is new when it comes back. `fields` give the members' public names.
+    pub fn forget_hidden(&mut self, hidden: &[Visibility], fields: &[Field]) {
+        self.0.retain(|path, _| hidden.iter().all(|it| it.may_show(path, fields)));
+    }
+
     fn is_in_a_map(&self, path: &str) -> bool {
         outer_paths(path).any(|outer| self.0.get(outer).is_some_and(|it| it.is_map))
     }
@@ -61,7 +68,7 @@ impl KnownMembers {
         if after.profile.is_too_wide {
             return vec![HoldReason::TooWide];
         }
-        let asked_for = newly_named(before.rules, after.rules);
+        let asked_for = newly_named(before, after.rules);
         let is_watched = |path: &str| {
             let is_asked_for = |source: &String| asked_for.iter().any(|named| overlap(source, named));
             after.checks.guards(path)
@@ -75,8 +82,7 @@ impl KnownMembers {
             match self.0.get(&member) {
                 None if outer_paths(&member).any(|outer| new.contains_key(outer)) => {}
                 None => {
-                    let Selection { fields, exclude, .. } = &after.rules.shaping.selection;
-                    let exclude = [exclude.clone(), sources_of(&member, fields)].concat().join(",");
+                    let exclude = sources_of(&member, &after.rules.shaping.selection.fields).join(",");
                     new.insert(
                         member.clone(),
                         HoldReason::NewMember { member, exclude, filled_percent: 100.0 - now.empty_percent() },
@@ -112,7 +118,9 @@ fn outer_paths(path: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The members of the source that a changed `Fields`, `Types` or `Endpoints` asks for.
-fn newly_named(before: &Rules, after: &Rules) -> Vec<String> {
+fn newly_named(Reviewed { rules: before, hidden_since, .. }: Reviewed, after: &Rules) -> Vec<String> {
+    let was_left_out = |member: &String| hidden_since.iter().any(|it| !it.may_publish(member) && !it.excludes(member));
+    let chosen_again = after.shaping.visibility().chosen.into_iter().flatten().filter(was_left_out);
     let fields = after
         .shaping
         .selection
@@ -124,11 +132,12 @@ fn newly_named(before: &Rules, after: &Rules) -> Vec<String> {
         after.reading.types.members.iter().filter(|(member, it)| before.reading.types.members.get(*member) != Some(it));
     let named = &after.named_members() - &before.named_members();
     let of_endpoints = named.into_iter().filter(|(setting, _)| *setting == Setting::Fields).map(|(_, member)| member);
-    fields.chain(types.map(|(member, _)| member.clone())).chain(of_endpoints).collect()
+    fields.chain(types.map(|(member, _)| member.clone())).chain(of_endpoints).chain(chosen_again).collect()
 }
 
 fn emptier(before: Reviewed, after: Reviewed, limit: f64, is_watched: impl Fn(&str) -> bool) -> Vec<HoldReason> {
-    let hidden = before.rules.shaping.members_hidden_by(&after.rules.shaping);
+    let visibility = after.rules.shaping.visibility();
+    let hidden = before.rules.shaping.visibility().hidden_by(&visibility);
     let has_lost_a_member = |path: &str| {
         sources_of(path, &before.rules.shaping.selection.fields)
             .iter()
@@ -147,7 +156,7 @@ fn emptier(before: Reviewed, after: Reviewed, limit: f64, is_watched: impl Fn(&s
                 (percent(shape, was.objects), shape_now.map_or(100.0, |it| percent(it, now.objects)));
             if after_percent - before <= limit || has_lost_a_member(&member) {
                 parents.extend(shape_now.map(|it| (format!("{member}."), shape, it)));
-            } else if is_watched(&member) && after.rules.shaping.may_show(&member) {
+            } else if is_watched(&member) && visibility.may_show(&member, &after.rules.shaping.selection.fields) {
                 let is_zero = shape_now
                     .is_some_and(|shape| Profiled { shape, parents: now.objects }.is_mostly_zero_where_empty());
                 found.push(HoldReason::Emptier { member, before, after: after_percent, limit, is_zero });

@@ -56,7 +56,7 @@ pub enum HoldReason {
     Unhides(String),
     /// `Where` has left rows out by this member, and no longer does.
     Unfilters(String),
-    /// `exclude` is the `Exclude` that would hide it.
+    /// `exclude` is what `Exclude` would need to hide it.
     NewMember {
         member: String,
         exclude: String,

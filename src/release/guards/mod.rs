@@ -52,7 +52,10 @@ pub fn warnings_in(
     limits: Percents,
 ) -> Vec<ReleaseWarning> {
     let has_shrunk = limits.shrink.is_none() && comparison.shrink_percent() > NOTABLE_SHRINK_PERCENT;
+    let hides_members = generation.settings.rules.shaping.visibility().hides_anything();
+    let keeps_stale = !generation.prunes() && impact.stale.count > 0;
     let warnings = [
+        (hides_members && keeps_stale).then(|| ReleaseWarning::StaleMayShowHidden(impact.stale.clone())),
         has_shrunk.then_some(ReleaseWarning::Shrunk(*comparison)),
         generation.pruning_put_off.filter(|_| !generation.leaves_stale_reports_behind()).map(ReleaseWarning::NotPruned),
         (impact.others.count > 0).then(|| ReleaseWarning::OthersFiles(impact.others.clone())),

@@ -12,6 +12,7 @@ pub fn reasons(
     published: Option<&(Vec<MemberUsage>, Rules)>,
 ) -> Vec<HoldReason> {
     let (shaping, Holding { checks, switches, .. }) = (&settings.rules.shaping, &settings.holding);
+    let visibility = shaping.visibility();
     let earlier = published.map_or(&[][..], |(usages, _)| usages);
     let before = |now: &MemberUsage| earlier.iter().find(|it| (it.setting, &it.member) == (now.setting, &now.member));
     let of_named = usages.iter().filter_map(|now| reason_in(shaping, now, before(now)));
@@ -21,7 +22,7 @@ pub fn reasons(
         };
         let was_hidden =
             it.setting == Setting::Exclude && it.is_seen && switches.unhidden_members && checks.guards(&it.member);
-        was_hidden && shaping.may_publish(&it.member) && !usages.iter().any(is_asked_for)
+        was_hidden && visibility.may_publish(&it.member) && !usages.iter().any(is_asked_for)
     };
     let unhidden = earlier.iter().filter(is_unhidden).map(|it| HoldReason::Unhides(it.member.clone()));
     let unfiltered =
@@ -36,7 +37,8 @@ fn reason_in(shaping: &Shaping, now: &MemberUsage, before: Option<&MemberUsage>)
     let found = now.types.but_null();
     let has_gone = found.is_empty() && before.is_some_and(|it| !it.types.but_null().is_empty());
     // No other guard sees a private member, by which a list may be sorted or named.
-    let is_expected = before.is_none_or(|it| it.is_seen && matches!(setting, Setting::SortBy | Setting::Endpoints));
+    let is_expected = before
+        .is_none_or(|it| it.is_seen && matches!(setting, Setting::SortBy | Setting::Endpoints | Setting::Withdrawal));
     if has_gone || (!now.is_seen && is_expected) {
         return Some(HoldReason::LacksMember { setting, member, nearest });
     }

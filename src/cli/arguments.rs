@@ -20,7 +20,7 @@ Examples:
 
 Exit codes: 0 success or nothing to do, 1 failed or blocked, 2 a wrong setting.";
 
-/// Publishes a table (CSV, JSON Lines, Parquet or Delta) as one small JSON file per key.
+/// Publishes a table (CSV, .xlsx, JSON, Parquet or Delta) as one small JSON file per key.
 #[derive(Parser)]
 #[command(name = "report-fanout", version, after_help = EXAMPLES)]
 pub enum Command {
@@ -201,7 +201,7 @@ pub struct Run {
 
 #[derive(Args)]
 pub struct Split {
-    /// A file or a blob's URL, read as its name says; `-` is JSON on standard input
+    /// A file or its URL, read as its name says; `-` is JSON on standard input
     pub file: PathBuf,
     #[command(flatten)]
     pub format: Printing,

@@ -11,6 +11,7 @@ use super::arguments::Printing;
 use crate::inspect::status::Data;
 use crate::runtime::{self, Outcome};
 use crate::settings::{self, DEFAULT_FILE};
+use crate::setup::guess;
 use crate::text::printable;
 use crate::{cursor, storage, work};
 
@@ -32,14 +33,8 @@ pub enum Failure {
     Stopped,
     #[error("{DEFAULT_FILE} is there already; edit it, or delete it to start again")]
     AlreadySetUp,
-    #[error("there are no rows to choose settings from: {0}")]
-    NoRows(String),
-    #[error(
-        "no member gives each of the first rows a name of its own (tried: {}); name them by several, \
-         as in --name '{{a}}/{{b}}.json', or by one with --name and --set Duplicates=group",
-        .0.join(", ")
-    )]
-    NoKey(Vec<String>),
+    #[error("{0}")]
+    CannotGuess(String),
     #[error("cannot read {}: {cause}", path.display())]
     File { path: PathBuf, cause: io::Error },
     #[error("the name of {} is not valid Unicode", .0.display())]
@@ -54,6 +49,16 @@ pub enum Failure {
     TooOld(Data),
     #[error("cannot listen on 127.0.0.1:{port}: {cause}")]
     Listen { port: u16, cause: io::Error },
+}
+
+impl From<guess::Error> for Failure {
+    fn from(error: guess::Error) -> Self {
+        match error {
+            guess::Error::Setting(error) => Self::Setting(error),
+            guess::Error::Job(error) => Self::Job(error),
+            other => Self::CannotGuess(other.to_string()),
+        }
+    }
 }
 
 impl From<work::Error> for Failure {

@@ -31,7 +31,7 @@ pub async fn serve(flags: &JobFlags) -> Exit {
     let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, port)).await;
     let socket = socket.map_err(|cause| Failure::Listen { port, cause })?;
     tracing::info!("listening on {}", socket.local_addr()?);
-    let handler = Handler::new(job, settings.source.location, metrics, budget, stop.clone());
+    let handler = Handler::new(job, settings.source.location().cloned(), metrics, budget, stop.clone());
     signals::wind_down(&stop, handler.serve(socket)).await;
     Ok(ExitCode::SUCCESS)
 }

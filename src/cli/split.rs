@@ -9,8 +9,10 @@ use tokio::io::{AsyncRead, AsyncWriteExt, BufReader};
 use super::arguments::Split;
 use super::output::{Exit, Failure};
 use super::signals;
+use crate::runtime::split::Input;
 use crate::runtime::{self, Outcome};
 use crate::settings::{self, Output, parse_location};
+use crate::source::WebFile;
 use crate::storage::{Access, Connector, Storage, is_url, temporary_folder};
 use crate::telemetry::Progress;
 
@@ -26,18 +28,22 @@ async fn attempt(Split { file, settings, .. }: &Split) -> Result<Outcome, Failur
     let progress = Progress::on_terminal();
     let connector = &Connector::default();
     let work = async {
-        if let Some(url) = file.to_str().filter(|text| is_url(text) || text.starts_with("file:")) {
+        if let Some(url) = settings::web_file(&values, "FILE", &file.to_string_lossy())? {
+            let input = Input::on_the_web(WebFile::new(url)).await?;
+            return Ok(runtime::split::split(&input, &output, connector, &progress).await?);
+        } else if let Some(url) = file.to_str().filter(|text| is_url(text) || text.starts_with("file:")) {
             let location = parse_location(&values, "FILE", url)?.split_last();
             let (folder, name) =
                 location.ok_or_else(|| settings::Error::new("FILE", "names a container, and no file in it"))?;
-            let folder = Storage::open(&folder, Access::Private, connector)?;
-            return Ok(runtime::split::split(&folder, &name, &output, connector, &progress).await?);
+            let input = Input::stored(Storage::open(&folder, Access::Private, connector)?, &name).await?;
+            return Ok(runtime::split::split(&input, &output, connector, &progress).await?);
         }
         settings::expect_local_path("FILE", &file.to_string_lossy())?;
         let (path, _spool) = rereadable(file).await.map_err(|error| Failure::of_file(file, error))?;
         let name = path.file_name().and_then(|name| name.to_str());
         let (folder, name) = path.parent().zip(name).ok_or_else(|| Failure::NotUnicode(file.clone()))?;
-        Ok(runtime::split::split(&Storage::folder(folder), name, &output, connector, &progress).await?)
+        let input = Input::stored(Storage::folder(folder), name).await?;
+        Ok(runtime::split::split(&input, &output, connector, &progress).await?)
     };
     let result = stop.run_until_cancelled(work).await;
     progress.clear();

@@ -16,10 +16,10 @@ pub enum Hint {
 }
 
 /// `None` if the invocation names no blob.
-pub fn hint(invocation: &Invocation, source: &Location) -> Option<Hint> {
+pub fn hint(invocation: &Invocation, source: Option<&Location>) -> Option<Hint> {
     let (container, name) = from_subject(invocation).or_else(|| from_blob_trigger(invocation))?;
     let prefix = match source {
-        Location::Blobs(source) if source.container == container => &source.prefix,
+        Some(Location::Blobs(source)) if source.container == container => &source.prefix,
         _ => return Some(Hint::Elsewhere),
     };
     Some(match name.strip_prefix(prefix) {

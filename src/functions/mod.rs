@@ -43,7 +43,7 @@ const STALL: Duration = Duration::from_secs(30);
 pub struct Handler {
     job: Job,
     /// The source's location tells our events from others without asking storage.
-    source: Location,
+    source: Option<Location>,
     metrics: Metrics,
     budget: Budget,
     shutdown: CancellationToken,
@@ -51,7 +51,13 @@ pub struct Handler {
 }
 
 impl Handler {
-    pub fn new(job: Job, source: Location, metrics: Metrics, budget: Budget, shutdown: CancellationToken) -> Arc<Self> {
+    pub fn new(
+        job: Job,
+        source: Option<Location>,
+        metrics: Metrics,
+        budget: Budget,
+        shutdown: CancellationToken,
+    ) -> Arc<Self> {
         Arc::new(Self { job, source, metrics, budget, shutdown, invocations: TaskTracker::new() })
     }
 

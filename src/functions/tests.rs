@@ -37,8 +37,13 @@ impl App {
         let values = Values::new(flags.map(|(name, value)| (name.to_owned(), value)), [], None).unwrap();
         let settings = Settings::read(&values).unwrap();
         let job = Job::open(&settings, &Connector::default(), Metrics::default(), Default::default()).unwrap();
-        let handler =
-            Handler::new(job, settings.source.location, Metrics::default(), Budget::new(timeout), Default::default());
+        let handler = Handler::new(
+            job,
+            settings.source.location().cloned(),
+            Metrics::default(),
+            Budget::new(timeout),
+            Default::default(),
+        );
         Self { handler, blobs: Storage::azure(&account, &container, "").unwrap(), container }
     }
 

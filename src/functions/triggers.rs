@@ -19,7 +19,7 @@ pub async fn advance_cursor(State(handler): State<Arc<Handler>>, _: Invocation) 
 }
 
 pub async fn blob_created(State(handler): State<Arc<Handler>>, invocation: Invocation) -> Replied {
-    let name = match hint(&invocation, &handler.source) {
+    let name = match hint(&invocation, handler.source.as_ref()) {
         Some(Hint::Blob(name)) => Some(name),
         Some(Hint::Folder) => None,
         Some(Hint::Elsewhere) => return Ok(ignored("the event is not about the source")),

@@ -14,6 +14,8 @@ const MOST_LEVELS: usize = 64;
 
 /// The member that NuGet's job names reports by, in any letter case.
 pub const ORIGINAL_KEY: &str = "PackageId";
+/// What to do if the rows have `id` in its place.
+pub const ID_AS_KEY: &str = "to name reports by id, set KeyField=id and KeyCase=preserve, or run `init`";
 
 /// A name, and the JSON of its value.
 pub type Member<'a> = (Cow<'a, str>, &'a str);

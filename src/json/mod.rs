@@ -1,6 +1,7 @@
 //! Looks into JSON text without building a tree, so that every value keeps its bytes.
 //!
 //! `scanner` walks valid JSON, `members` takes an object apart with it, and `paths` finds or removes nested members.
+//! `written` tells the numbers and dates among text.
 
 mod bare_numbers;
 mod compact;
@@ -9,12 +10,14 @@ mod json_type;
 mod members;
 mod paths;
 mod scanner;
+pub mod written;
 
 pub use self::bare_numbers::bare_number_hint;
 pub use self::compact::compact_json;
 pub use self::decimal::Decimal;
 pub use self::json_type::JsonTypes;
 pub use self::members::Found;
+pub use self::members::ID_AS_KEY;
 pub use self::members::Member;
 pub use self::members::NotText;
 pub use self::members::ORIGINAL_KEY;

@@ -19,6 +19,8 @@ pub struct Match<'a> {
     pub path: usize,
     /// A slice of the row.
     pub json: &'a str,
+    /// It stands in an array that its path leads to.
+    pub is_item: bool,
     is_exact: bool,
 }
 
@@ -73,7 +75,7 @@ impl Paths {
             if let Some(node) = fold(&name).split('.').try_fold(self, |node, segment| node.children.get(segment)) {
                 let length = spelled.len();
                 spelled.extend([&name, "."]);
-                node.search(value, spelled, deeper(level)?, found)?;
+                node.search(value, false, spelled, deeper(level)?, found)?;
                 spelled.truncate(length);
             }
         }
@@ -83,15 +85,21 @@ impl Paths {
     fn search<'a>(
         &self,
         json: &'a str,
+        is_item: bool,
         spelled: &mut String,
         level: usize,
         found: &mut Vec<Match<'a>>,
     ) -> Result<(), Opaque> {
         if json.starts_with('[') {
-            return items_of(json).try_for_each(|item| self.search(item, spelled, deeper(level)?, found));
+            return items_of(json).try_for_each(|item| self.search(item, true, spelled, deeper(level)?, found));
         }
         let is_exact = |path: &str| spelled.strip_suffix('.') == Some(path);
-        found.extend(self.ends.iter().map(|(path, text)| Match { path: *path, json, is_exact: is_exact(text) }));
+        found.extend(self.ends.iter().map(|(path, text)| Match {
+            path: *path,
+            json,
+            is_item,
+            is_exact: is_exact(text),
+        }));
         if json.starts_with('{') && !self.children.is_empty() {
             self.search_object(json, spelled, level, found)?;
         }

@@ -1,15 +1,17 @@
 //! Whether the rows have the members that settings name. One that none has is most likely mistyped or renamed.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
 use super::requirement::Matcher;
 use super::rules::Rules;
 use super::selection::sources_of;
+use super::template::Filter;
 use super::visibility::Visibility;
 use super::withdrawn::Withdrawn;
-use crate::json::{Found, JsonTypes, Member, Paths, find, members_of};
+use crate::json::written::{is_null_word, is_numeral, is_year_last_date};
+use crate::json::{Found, JsonTypes, Member, Paths, find, members_of, text_of};
 use crate::text::{nearest, typos_between};
 
 /// Suggestions come from so many rows of each segment, and so many of their members.
@@ -29,6 +31,8 @@ pub enum Setting {
     Endpoints,
     /// The key of a withdrawn row.
     Withdrawal,
+    /// A placeholder whose first filter is `each`.
+    Each,
 }
 
 /// What some rows have of one member that a setting names.
@@ -37,13 +41,18 @@ pub struct MemberUsage {
     pub setting: Setting,
     pub member: String,
     pub is_seen: bool,
-    /// The types of the member's values. They are noted for `Where` alone.
+    /// The types of the member's values. They are noted for `Where`, `SortBy` and `each` alone.
     pub types: JsonTypes,
     /// While it is not seen, the member that is most like it.
     pub nearest: Option<String>,
     /// The values that `Where` lists under `not`, and that some row has in another spelling.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
     pub near_misses: BTreeSet<String>,
+    /// For `SortBy`, whether some text is a numeral or a date with its year last, and whether some is not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_figures: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_words: bool,
 }
 
 impl MemberUsage {
@@ -55,6 +64,36 @@ impl MemberUsage {
             types: JsonTypes::default(),
             nearest: None,
             near_misses: BTreeSet::new(),
+            has_figures: false,
+            has_words: false,
+        }
+    }
+
+    /// Whether its values are text that was most likely meant as something else.
+    pub fn needs_a_type(&self) -> bool {
+        let types = self.types.but_null();
+        match self.setting {
+            Setting::SortBy => types == JsonTypes::STRING && self.has_figures && !self.has_words,
+            Setting::Each => !types.is_empty() && !types.meets(JsonTypes::ARRAY),
+            _ => false,
+        }
+    }
+
+    /// Whether further values could change [`needs_a_type`](Self::needs_a_type).
+    fn may_need_a_type(&self) -> bool {
+        match self.setting {
+            Setting::SortBy => !self.has_words && self.types.but_null().without(JsonTypes::STRING).is_empty(),
+            Setting::Each => !self.types.meets(JsonTypes::ARRAY),
+            _ => false,
+        }
+    }
+
+    fn see_value(&mut self, json: &str) {
+        self.types |= JsonTypes::of(json);
+        let text = text_of(json).ok().filter(|_| self.setting == Setting::SortBy && json.starts_with('"'));
+        if let Some(word) = text.as_deref().map(str::trim).filter(|it| !it.is_empty() && !is_null_word(it)) {
+            *(if is_numeral(word) || is_year_last_date(word) { &mut self.has_figures } else { &mut self.has_words }) =
+                true;
         }
     }
 
@@ -76,6 +115,8 @@ impl MemberUsage {
             for (known, more) in all.iter_mut().zip(usages) {
                 known.is_seen |= more.is_seen;
                 known.types |= more.types;
+                known.has_figures |= more.has_figures;
+                known.has_words |= more.has_words;
                 known.near_misses.extend(more.near_misses.iter().cloned());
                 known.suggest(more.nearest.iter());
             }
@@ -100,6 +141,9 @@ impl Rules {
                 .extend(endpoint.list.iter().flat_map(|it| &it.sort_by).map(|it| (Setting::SortBy, it.member.clone())));
             let in_name = shaping.name_members(endpoint).into_iter().filter(|_| endpoint.may_leave_rows_out());
             named.extend(in_name.map(|it| (Setting::Endpoints, it)));
+            let placeholders = endpoint.name.placeholders.iter().map(|(it, _)| it);
+            let of_each = placeholders.filter(|it| it.filters.first() == Some(&Filter::Each));
+            named.extend(of_each.map(|it| (Setting::Each, shaping.member_of(it).to_owned())));
         }
         named
     }
@@ -152,6 +196,25 @@ impl UsageTracker {
         self.rows += 1;
         if self.rows <= SAMPLED_ROWS && self.usages.iter().any(|it| !it.is_seen) {
             self.sample("", row, 1);
+        }
+    }
+
+    /// For a row that is published.
+    pub fn see_accepted(&mut self, row: &[Member]) {
+        for usage in self.usages.iter_mut().filter(|it| it.may_need_a_type()) {
+            match find(row, &usage.member) {
+                Ok(Found::One(json)) => usage.see_value(json),
+                Ok(Found::Many(_)) => usage.types |= JsonTypes::ARRAY,
+                Ok(Found::Nothing) | Err(_) => {}
+            }
+        }
+    }
+
+    pub fn see_columns(&mut self, columns: &[String]) {
+        let columns = HashSet::<String>::from_iter(columns.iter().map(|it| it.to_ascii_lowercase()));
+        // A withdrawn row could not be told by an empty key.
+        for usage in self.usages.iter_mut().filter(|it| it.setting != Setting::Withdrawal) {
+            usage.is_seen |= columns.contains(&usage.member.to_ascii_lowercase());
         }
     }
 

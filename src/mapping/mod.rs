@@ -5,6 +5,7 @@
 //!
 //! What is hidden later is taken out of stored bodies: members by a `redactor`, and rows by the keys that are `withdrawn`.
 
+mod dates;
 mod endpoint;
 mod fields;
 mod lists;
@@ -32,7 +33,7 @@ pub use self::member_usage::{MemberUsage, Setting};
 pub use self::naming::{Namer, RowError, check_name, read_row};
 pub use self::profile::{MOST_PROFILED_MEMBERS, Profile, Profiled, Profiling};
 pub use self::redactor::Redactor;
-pub use self::requirement::Requirement;
+pub use self::requirement::{Matcher, Requirement};
 pub use self::rules::{KeyCase, Reading, Rules, Shaping};
 pub use self::selection::{Selection, sources_of};
 pub use self::template::{NameTemplate, PAGE_MARK};

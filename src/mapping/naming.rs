@@ -10,7 +10,8 @@ use super::endpoint::Endpoint;
 use super::rules::{KeyCase, Shaping};
 use super::template::{Filter, ID, NameTemplate, PAGE, PAGE_MARK, Placeholder};
 use crate::json::{
-    Decimal, Found, Member, NotText, Opaque, bare_number_hint, find, is_spelled_as, members_up_to_error, text_of,
+    Decimal, Found, ID_AS_KEY, Member, NotText, ORIGINAL_KEY, Opaque, bare_number_hint, find, is_spelled_as, items_of,
+    member, members_up_to_error, members_within, text_of,
 };
 use crate::storage::UnfitName;
 use crate::text::shortened;
@@ -199,6 +200,11 @@ impl<'a> Namer<'a> {
             RowError::NoMember(_) | RowError::Value { .. } if is_column_wise() => {
                 Some("it holds whole columns, as pandas writes by default; write it with orient=\"records\"".into())
             }
+            RowError::NoMember(key) if key == ORIGINAL_KEY && member(&row, ID).is_some() => Some(ID_AS_KEY.into()),
+            RowError::NoMember(_) if let Some(array) = array_of_objects(&row) => Some(format!(
+                "the row has {}; if {array} holds the rows, set Rows={array}",
+                shortened(&Vec::from_iter(members().into_keys()).join(", "))
+            )),
             RowError::NoMember(_) => Some(members())
                 .filter(|it| !it.is_empty())
                 .map(|it| format!("the row has {}", shortened(&Vec::from_iter(it.into_keys()).join(", ")))),
@@ -206,6 +212,15 @@ impl<'a> Namer<'a> {
         };
         (hint.map_or_else(|| error.to_string(), |hint| format!("{error}: {hint}")), key)
     }
+}
+
+/// The path of the first array of objects, within two levels.
+fn array_of_objects(row: &[Member]) -> Option<String> {
+    let is_one = |json: &str| items_of(json).next().is_some_and(|item| item.starts_with('{'));
+    row.iter().find_map(|(name, json)| {
+        let inner = || members_within(json).ok()?.into_iter().find(|(_, json)| is_one(json));
+        is_one(json).then(|| shortened(name)).or_else(|| Some(shortened(&format!("{name}.{}", inner()?.0))))
+    })
 }
 
 impl Shaping {

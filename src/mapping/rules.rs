@@ -31,6 +31,9 @@ pub struct Reading {
     pub csv: Dialect,
     pub types: Types,
     pub max_line_bytes: usize,
+    /// The dotted path of the array that has a JSON document's rows.
+    pub rows: Option<String>,
+    pub sheet: Option<String>,
 }
 
 /// Which files the rows give, under which names and with which bytes.
@@ -61,7 +64,7 @@ pub enum KeyCase {
 #[cfg(test)]
 impl Default for Reading {
     fn default() -> Self {
-        Self { csv: Dialect::default(), types: Types::default(), max_line_bytes: 64 << 20 }
+        Self { csv: Dialect::default(), types: Types::default(), max_line_bytes: 64 << 20, rows: None, sheet: None }
     }
 }
 
@@ -86,10 +89,19 @@ impl Default for Shaping {
 impl Rules {
     /// How to read a part from its start to its end. The keys of `withdrawn` rows are read too.
     pub fn read_options(&self, withdrawn: &Withdrawn) -> ReadOptions {
-        let (matters, Reading { csv, max_line_bytes, .. }) =
+        let (matters, Reading { csv, max_line_bytes, rows, sheet, .. }) =
             (self.shaping.dependence(withdrawn.key_members()), self.reading.clone());
         let is_needless = Some(Arc::new(move |member: &str| !matters(member)) as _);
-        ReadOptions { max_row_bytes: max_line_bytes, bytes: None, csv, needed: self.shaping.key_members(), is_needless }
+        ReadOptions {
+            max_row_bytes: max_line_bytes,
+            bytes: None,
+            csv,
+            rows,
+            sheet,
+            wants_clear_header: false,
+            needed: self.shaping.key_members(),
+            is_needless,
+        }
     }
 
     /// Whether this endpoint's reports are the rows, byte for byte.

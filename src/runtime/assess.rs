@@ -7,9 +7,9 @@ use super::find::Finder;
 use super::state_file::{STATE, StoredState};
 use crate::compat::nuget::top_level;
 use crate::cursor::{self, ReadCursor, Timestamp, Window};
-use crate::release::{Decision, Facts, Generation, HoldReason, Release, RestartPolicy, SkipReason, decide};
+use crate::release::{Decision, Facts, Generation, HoldReason, Release, RestartPolicy, SkipReason, Stage, decide};
 use crate::snapshot::Layout;
-use crate::source::{self, Part, Signal, SourceProblem, Survey};
+use crate::source::{self, Part, Signal, SourceProblem, Survey, WebFile};
 use crate::storage::{Kind, Time};
 use crate::work::{self, unless_damaged};
 
@@ -32,7 +32,11 @@ impl Finder<'_> {
         }
         let (front, back) = futures::try_join!(self.own_cursor(), async { Ok(self.job.upstream.load().await?) })?;
         let window = Window::new(front, back);
-        let mut survey = match self.survey(back.into()).await {
+        let survey = match &self.job.source.web {
+            Some(web) => self.survey_web(web, release, front, policy).await,
+            None => self.survey(back.into()).await,
+        };
+        let mut survey = match survey {
             // Spark deletes a local folder before it writes it again.
             Err(source::Error::Storage(error))
                 if error.kind() == Kind::NoContainer && release.unfinished().is_some() =>
@@ -79,6 +83,30 @@ impl Finder<'_> {
         let Some(rest) = survey.settles_in().filter(|rest| *rest <= self.patience) else { return Ok(survey) };
         tokio::time::sleep(rest + CLOCK_DRIFT).await;
         self.job.source.survey(due_until).await
+    }
+
+    /// A file on the web has no time of its own. It has that at which the job first saw its bytes.
+    async fn survey_web(
+        &self,
+        web: &WebFile,
+        release: &Release,
+        front: Timestamp,
+        policy: RestartPolicy,
+    ) -> source::Result<Survey> {
+        let is_given_up = release.candidate.as_ref().is_some_and(|it| it.stage == Stage::Abandoned);
+        let newest = release.current_generations().max_by_key(|it| it.id);
+        // Without its layout, the file is merely fetched whole.
+        let known = match newest.filter(|_| policy != RestartPolicy::Force && !is_given_up) {
+            Some(generation) => self.job.work.load::<Layout>(&generation.data.layout).await.ok(),
+            None => None,
+        };
+        let mut survey = web.survey(known.as_ref().and_then(|it| Some((&it.place, it.parts.first()?)))).await?;
+        let times =
+            release.current_generations().filter(|it| it.data.fingerprint == survey.fingerprint).map(|it| it.data.time);
+        if let Some(first_seen) = times.filter(|time| *time >= front).min() {
+            survey.signal = Ok(Signal::committed(first_seen.into()));
+        }
+        Ok(survey)
     }
 
     async fn expect_unused_work_area(&self) -> Result<()> {

@@ -10,27 +10,45 @@ use crate::mapping::{NONE_WITHDRAWN, Setting};
 use crate::release::guards::named_members;
 use crate::release::{HoldReason, Pruning};
 use crate::settings::Output;
-use crate::snapshot::{Assembled, Assembler, Layout, RowSet, StoredRows};
-use crate::source::{Part, Source};
+use crate::snapshot::{Assembled, Assembler, Layout, RowSet, Sizes, StoredRows};
+use crate::source::{Part, Place, Source, Survey, WebFile};
 use crate::storage::{Address, Connector, Storage};
 use crate::telemetry::Progress;
 use crate::telemetry::logs::IN_SUMMARY;
 use crate::work::WorkArea;
 
-/// Publishes the file `name` in `folder`. Dropping the future stops it.
+/// The one file that is split.
+pub struct Input {
+    source: Source,
+    place: Place,
+    part: Part,
+}
+
+impl Input {
+    pub async fn stored(folder: Storage, name: &str) -> Result<Self> {
+        Ok(Self { part: Part::from(&folder.stat(name).await?), source: Source::new(folder), place: Place::default() })
+    }
+
+    pub async fn on_the_web(file: WebFile) -> Result<Self> {
+        let Survey { place, mut parts, .. } = file.survey(None).await?;
+        Ok(Self { source: Source::on_the_web(file.into()), place, part: parts.remove(0) })
+    }
+}
+
+/// Dropping the future stops it.
 pub async fn split(
-    folder: &Storage,
-    name: &str,
+    Input { source, place, part }: &Input,
     output: &Output,
     connector: &Connector,
     progress: &Progress,
 ) -> Result<Outcome> {
     let Output { rules, holding, serving, writing, .. } = output;
     let destination = &open_destination(output, output.access(), connector)?;
-    let part = Part::from(&folder.stat(name).await?);
-    let (work, source) = (&WorkArea::new(Storage::memory()).scratch(folder)?, &Source::new(folder.clone()));
+    let folder = source.folder_of(place).storage;
+    let work = &WorkArea::new(Storage::memory()).scratch(&folder)?;
     let settings = output.for_generation(Address::of(destination.address()));
-    let layout = Layout::of_files(vec![part], settings.for_build(&NONE_WITHDRAWN));
+    let layout =
+        Layout::new(vec![part.clone()], place.clone(), Sizes::USUAL, settings.for_build(&NONE_WITHDRAWN), false, &[]);
     let assembler =
         Assembler::new(work, 1, (&layout, ""), settings.for_build(&NONE_WITHDRAWN), destination.letter_case().await);
     let Assembled { totals, outcome } = assembler.build(source, progress).await?;
@@ -39,15 +57,15 @@ pub async fn split(
         Err(error) => return Ok(Outcome::new(Verdict::Failed, totals).because(error)),
     };
     let ((snapshot, catalog), index) = (id.open(work).await?, assembler.index_of(&id).await?);
-    // There are no guards here, but a mistyped name must not publish a secret.
+    // There are no guards here, but a mistyped name must not publish a secret, nor a missing type a wrong order.
     if let Some(reason) =
-        named_members::reasons(&settings, &snapshot.member_usage, None).into_iter().find(is_of_privacy)
+        named_members::reasons(&settings, &snapshot.member_usage, None).into_iter().find(stops_a_split)
     {
         return Ok(
             Outcome::new(Verdict::Blocked, totals).because(format_args!("nothing was published, because {reason}"))
         );
     }
-    let input = folder.real_address(name);
+    let input = folder.real_address(&part.name);
     if input.strip_prefix(&destination.address()).is_some_and(|name| index.find(&name.replace('\\', "/")).is_some()) {
         return Err(Error::WouldReplaceInput(input));
     }
@@ -79,6 +97,7 @@ pub async fn split(
     if refused.count > 0 { Err(Error::BlobsRefused(refused)) } else { Ok(outcome) }
 }
 
-fn is_of_privacy(reason: &HoldReason) -> bool {
-    !matches!(reason, HoldReason::LacksMember { setting, .. } if ![Setting::Exclude, Setting::Where].contains(setting))
+fn stops_a_split(reason: &HoldReason) -> bool {
+    !matches!(reason, HoldReason::NeverAnArray(_))
+        && !matches!(reason, HoldReason::LacksMember { setting, .. } if ![Setting::Exclude, Setting::Where].contains(setting))
 }

@@ -14,6 +14,7 @@ use crate::compat::nuget::copies;
 use crate::deploy::{DeployPhase, Deployment};
 use crate::release::{Adoption, Candidate, Generation};
 use crate::snapshot::{Assembled, Assembler, BuildOutcome, Conversion, Layout, Piece, shuffle};
+use crate::source;
 use crate::storage::RefusedBlobs;
 use crate::telemetry::logs::IN_SUMMARY;
 use crate::work::{self, Step, results};
@@ -81,6 +82,10 @@ impl ClaimedTask<'_> {
         let (layout, settings) = (&work.load::<Layout>(&generation.data.layout).await?, generation.for_build());
         let (epoch, checkpoint, halt) = (self.claim.task.epoch, &self.checkpoint.convert, &self.claim.halt);
         match (Conversion { work, source, epoch, layout, settings, checkpoint, halt, progress }).convert(number).await {
+            Err(work::Error::Source(source::Error::Changed)) => {
+                tracing::warn!("giving up on the data of {}, as it has changed", generation.data.time);
+                self.abandon().await.map(|()| None)
+            }
             Err(work::Error::Storage(error))
                 if (error.is_conflict() || error.is_missing())
                     && !source.still_holds(&layout.place, &layout.parts).await? =>

@@ -7,6 +7,7 @@ use url::{Position, Url};
 
 use super::account::{read_account, read_identity};
 use super::mistyped::{URL_FORM, expect_local_path};
+use super::source::StoredSource;
 use super::{Error, Result, Values};
 use crate::mapping::Shaping;
 use crate::source::may_name_a_file;
@@ -29,6 +30,31 @@ pub(super) fn read(values: &Values, role: &Role) -> Result<Location> {
     match values.get(role.name)?.filter(|_| !values.outranks(role.container, role.name)) {
         Some(text) => parse_from(values.base_of(role.name), values, role.name, text),
         None => from_names(values, role),
+    }
+}
+
+pub(super) fn web_source(values: &Values) -> Result<Option<Url>> {
+    let text = values.get(SOURCE.name)?.filter(|_| !values.outranks(SOURCE.container, SOURCE.name));
+    text.map_or(Ok(None), |text| web_file(values, SOURCE.name, text))
+}
+
+/// The URL, if it is that of one file on the web and not Azure's. `name` is the setting's, for errors.
+pub fn web_file(values: &Values, name: &str, text: &str) -> Result<Option<Url>> {
+    let Some(url) = Url::parse(text).ok().filter(|url| is_url(text) && matches!(url.scheme(), "http" | "https")) else {
+        return Ok(None);
+    };
+    let is_azure = [".blob.", ".dfs."].iter().any(|label| url.host_str().is_some_and(|host| host.contains(label)))
+        || url.query_pairs().any(|(key, _)| key == "sv" || key == "sig")
+        || (is_loopback(&url) && url.path().starts_with("/devstoreaccount"))
+        || read_account(values)?.is_some_and(|account| url.as_str().starts_with(&format!("{}/", account.endpoint)));
+    if is_azure {
+        Ok(None)
+    } else if url.scheme() == "http" && !is_loopback(&url) {
+        Err(Error::new(name, "needs https, since plain http is only for a loopback address"))
+    } else if url.password().is_some() || !url.username().is_empty() {
+        Err(Error::new(name, "holds a password or a user's name; only its query may have a secret"))
+    } else {
+        Ok(Some(url))
     }
 }
 
@@ -137,21 +163,22 @@ fn from_url(values: &Values, name: &str, mut url: Url) -> Result<Location> {
 
 /// Refuses a layout in which the job could overwrite its input, its state or its reports.
 pub(super) fn keep_apart(
-    source: &Location,
-    has_wildcards: bool,
+    source: Option<&StoredSource>,
     work: Option<&Location>,
     destination: &Location,
     shaping: &Shaping,
 ) -> Result<()> {
     let overlap = |names, a, b| Err(Error::new(names, format!("{a} and {b} overlap; give each a folder of its own")));
-    let is_read = |top: &String| top.contains('=') || (has_wildcards && !top.starts_with(['_', '.']));
+    if let Some(work) = work.filter(|work| work.path_to(destination).is_some() || destination.path_to(work).is_some()) {
+        return overlap("Work and Destination", work, destination);
+    }
+    let Some(StoredSource { location: source, wildcards, .. }) = source else { return Ok(()) };
+    let is_read = |top: &String| top.contains('=') || (*wildcards > 0 && !top.starts_with(['_', '.']));
     let would_be_read = |inner| source.path_to(inner).is_some_and(|path| path.first().is_some_and(is_read));
     if let Some(work) = work {
         let holds_source = work.path_to(source).is_some_and(|path| path.first().is_none_or(|top| top == STATE_FOLDER));
         if holds_source || would_be_read(work) {
             return overlap("Source and Work", source, work);
-        } else if work.path_to(destination).is_some() || destination.path_to(work).is_some() {
-            return overlap("Work and Destination", work, destination);
         }
     }
     if would_be_read(destination) {

@@ -26,7 +26,7 @@ use crate::release::{GenerationSettings, Holding, Pruning, Serving};
 use crate::storage::{Access, Address, Location};
 use crate::telemetry::Insights;
 
-pub use location::{expect_no_job_at, parse as parse_location};
+pub use location::{expect_no_job_at, parse as parse_location, web_file};
 pub use mistyped::expect_local_path;
 pub use names::is_structured;
 pub use source::SourceSettings;
@@ -95,19 +95,17 @@ impl Settings {
         let source = SourceSettings::read(values)?;
         let work = has_work.then(|| Self::work_only(values)).transpose()?;
         let output = Output::read(values)?;
-        location::keep_apart(
-            &source.location,
-            source.wildcards > 0,
-            work.as_ref(),
-            &output.destination,
-            &output.rules.shaping,
-        )?;
+        location::keep_apart(source.stored(), work.as_ref(), &output.destination, &output.rules.shaping)?;
         let web_url = |name, text: &str| {
             let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
             url.ok_or_else(|| Error::new(name, "holds something that is not an http or https URL"))
         };
         let name = "DependencyCursorUrls";
-        let dependency_cursors = values.list(name)?.iter().map(|text| web_url(name, text)).collect::<Result<_>>()?;
+        let dependency_cursors =
+            values.list(name)?.iter().map(|text| web_url(name, text)).collect::<Result<Vec<_>>>()?;
+        if source.stored().is_none() && !dependency_cursors.is_empty() {
+            return Err(Error::new(name, "cannot be waited for, since a file on the web has no time of its own"));
+        }
         let notify_url = values.get("NotifyUrl")?.map(|text| web_url("NotifyUrl", text).map(NotifyUrl)).transpose()?;
         Ok(Self { source, work, output, dependency_cursors, notify_url })
     }

@@ -34,6 +34,12 @@ pub(super) const NAMES: &[&str] = &[
     "Separator",
     "Quote",
     "Encoding",
+    "Header",
+    "Escape",
+    "Nulls",
+    "ShortRows",
+    "Rows",
+    "Sheet",
     "KeyField",
     "KeyCase",
     "NameTemplate",
@@ -57,7 +63,7 @@ pub(super) const NAMES: &[&str] = &[
 ];
 
 /// Those whose value is kept as JSON text.
-const STRUCTURED: &[&str] = &["UnguardedFields", "Types", "Where", "Fields", "Exclude", "Endpoints"];
+const STRUCTURED: &[&str] = &["Header", "Nulls", "UnguardedFields", "Types", "Where", "Fields", "Exclude", "Endpoints"];
 /// To ignore one of these would publish what it hides.
 pub(super) const PRIVACY: [&str; 4] = ["Where", "Fields", "Exclude", "Endpoints"];
 

@@ -14,6 +14,8 @@ pub fn read(values: &Values, store: Capabilities) -> Result<(Rules, Defaults)> {
     let reading = Reading {
         types: reading::types(values)?,
         csv: reading::dialect(values)?,
+        rows: values.get("Rows")?.map(str::to_owned),
+        sheet: values.get("Sheet")?.map(str::to_owned),
         max_line_bytes: values.number("MaxLineBytes", 1..=1 << 30)?.unwrap_or(MAX_LINE_BYTES),
     };
     Ok((Rules { reading, shaping }, defaults))

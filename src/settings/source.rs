@@ -1,13 +1,20 @@
 //! The source's location, and how to tell that its data is ready.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Error, Result, Values, location};
-use crate::source::{PartFolder, Source, may_name_a_file};
+use crate::source::{PartFolder, Source, WebFile, may_name_a_file};
 use crate::storage::{self, Connector, Location, Storage};
 
 #[derive(Debug)]
-pub struct SourceSettings {
+pub enum SourceSettings {
+    Stored(StoredSource),
+    Web(Arc<WebFile>),
+}
+
+#[derive(Debug)]
+pub struct StoredSource {
     /// The location has no `*` at its end.
     pub location: Location,
     pub wildcards: usize,
@@ -16,6 +23,31 @@ pub struct SourceSettings {
 
 impl SourceSettings {
     pub fn read(values: &Values) -> Result<Self> {
+        match location::web_source(values)? {
+            Some(url) => Ok(Self::Web(WebFile::new(url).into())),
+            None => StoredSource::read(values).map(Self::Stored),
+        }
+    }
+
+    pub fn stored(&self) -> Option<&StoredSource> {
+        if let Self::Stored(source) = self { Some(source) } else { None }
+    }
+
+    pub fn location(&self) -> Option<&Location> {
+        self.stored().map(|source| &source.location)
+    }
+
+    /// Makes no request. `neighbours` are the job's other locations.
+    pub fn open(&self, neighbours: &[&Location], connector: &Connector) -> storage::Result<Source> {
+        match self {
+            Self::Stored(source) => source.open(neighbours, connector),
+            Self::Web(file) => Ok(Source::on_the_web(Arc::clone(file))),
+        }
+    }
+}
+
+impl StoredSource {
+    fn read(values: &Values) -> Result<Self> {
         let (mut location, mut wildcards) = (location::read(values, &location::SOURCE)?, 0);
         while let Some((parent, _)) = location.split_last().filter(|(_, last)| last == "*") {
             (location, wildcards) = (parent, wildcards + 1);
@@ -30,8 +62,7 @@ impl SourceSettings {
         Ok(Self { location, wildcards, settle: values.get("Settle")?.map(duration).transpose()? })
     }
 
-    /// Makes no request. `neighbours` are the job's other locations.
-    pub fn open(&self, neighbours: &[&Location], connector: &Connector) -> storage::Result<Source> {
+    fn open(&self, neighbours: &[&Location], connector: &Connector) -> storage::Result<Source> {
         let is_local_file = matches!(&self.location, Location::Folder(path) if path.is_file());
         let as_file = self
             .location

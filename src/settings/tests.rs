@@ -53,8 +53,9 @@ fn the_originals_file_is_read_however_it_was_saved() {
     let marked = format!("\u{feff}{}", text.replace('\n', "\r\n"));
     for file in [text.into(), marked.clone().into_bytes(), marked.encode_utf16().flat_map(u16::to_le_bytes).collect()] {
         let settings = Settings::read(&values(&[], &[], &file).unwrap()).unwrap();
-        let places = [&settings.source.location, settings.work.as_ref().unwrap(), &settings.output.destination]
-            .map(Location::to_string);
+        let places =
+            [settings.source.location().unwrap(), settings.work.as_ref().unwrap(), &settings.output.destination]
+                .map(Location::to_string);
         assert_eq!(
             places,
             ["hadoop/out/detail/", "work/", "site/a/b/"].map(|it| format!("https://stats.blob.core.windows.net/{it}"))
@@ -68,7 +69,10 @@ fn the_originals_file_is_read_however_it_was_saved() {
 fn the_sample_settings_are_complete_and_known() {
     let values = values(&[], &[], include_bytes!("../../local.settings.sample.json")).unwrap();
     let settings = Settings::read(&values).unwrap();
-    assert_eq!(settings.source.location.to_string(), "http://127.0.0.1:10000/devstoreaccount1/source/reports/");
+    assert_eq!(
+        settings.source.location().unwrap().to_string(),
+        "http://127.0.0.1:10000/devstoreaccount1/source/reports/"
+    );
     assert_eq!(settings.output.holding.limits.given.shrink, Some(50.0));
     assert!(settings.output.public_access && values.unknown_names().is_empty());
 }
@@ -253,7 +257,7 @@ fn an_accounts_key_is_sent_to_no_other_account() {
         ("Work", "https://ours.blob.core.windows.net/work/a%20b"),
     ]);
     let Ok(Settings { source, work: Some(work), .. }) = settings else { panic!("{settings:?}") };
-    assert!(matches!(blobs(&source.location).account.credential, Credential::Identity(_)));
+    assert!(matches!(blobs(source.location().unwrap()).account.credential, Credential::Identity(_)));
     assert!(matches!(blobs(&work).account.credential, Credential::Key { .. }));
     assert_eq!(blobs(&work).prefix, "a b/");
 }
@@ -340,7 +344,7 @@ fn a_location_may_be_written_as_spark_and_fabric_write_it() {
         ("file:///data/in%20here", "/data/in here"),
         ("file:/data/in", "/data/in"),
     ] {
-        assert_eq!(read(&[("Source", text)]).unwrap().source.location.to_string(), meant);
+        assert_eq!(read(&[("Source", text)]).unwrap().source.location().unwrap().to_string(), meant);
     }
 }
 
@@ -368,7 +372,7 @@ fn a_relative_path_starts_from_where_it_was_written() {
     let file = br#"{"Source":"in/*","Work":"work","Destination":"out"}"#;
     let places = |flags, environment| {
         let Settings { source, work, output, .. } = Settings::read(&values(flags, environment, file).unwrap()).unwrap();
-        [source.location, work.unwrap(), output.destination]
+        [source.location().unwrap().clone(), work.unwrap(), output.destination]
     };
     let [beside_file, here] = [std::env::temp_dir(), ".".into()].map(|folder| folder.canonicalize().unwrap());
     assert_eq!(places(&[], &[]), ["in", "work", "out"].map(|name| Location::Folder(beside_file.join(name))));

@@ -194,6 +194,11 @@ impl Values {
 
     /// A list: comma-separated, a JSON array, or `__0`, `__1` and so on. Sources are not merged.
     pub(super) fn list(&self, name: &str) -> Result<Vec<String>> {
+        Ok(self.items(name)?.into_iter().filter(|item| !item.is_empty()).collect())
+    }
+
+    /// A list in which an empty item keeps its place.
+    pub(super) fn items(&self, name: &str) -> Result<Vec<String>> {
         let key = key_of(name);
         let item = format!("{key}__");
         let in_list = |k: &str| k == key || k.starts_with(&item);
@@ -205,6 +210,7 @@ impl Values {
         for (k, (_, value)) in entries {
             match filled_in(name, value)? {
                 single if *k != key => items.push(single.to_owned()),
+                "" => {}
                 array if array.starts_with('[') => items.extend(
                     serde_json::from_str::<Vec<String>>(array)
                         .map_err(|_| Error::new(name, "starts with `[` but is not a JSON array of strings"))?,
@@ -213,7 +219,6 @@ impl Values {
                 joined => items.extend(joined.split(',').map(|item| item.trim().to_owned())),
             }
         }
-        items.retain(|item| !item.is_empty());
         Ok(items)
     }
 

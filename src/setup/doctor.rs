@@ -9,6 +9,7 @@ use url::Url;
 
 use super::finding::{Finding, Health};
 use super::sample::Sample;
+use super::table::Table;
 use super::trial::{FOR_DESTINATION, FOR_WORK, Trial};
 use crate::compat::nuget::top_level;
 use crate::cursor::{HttpReadCursor, ReadCursor, Timestamp};
@@ -61,12 +62,16 @@ pub async fn doctor(settings: &Settings, connector: &Connector) -> Result<Diagno
 
 async fn source(job: &Job) -> Vec<Finding> {
     let reading = |health, detail: String| Finding::new("source: reading", health, detail);
-    let sample = match Sample::of(&job.source, job.settings.rules.read_options(&NONE_WITHDRAWN)).await {
-        Ok(sample) => sample,
+    let look = async {
+        let table = Table::of(&job.source).await?;
+        Result::<_>::Ok((Sample::of(&table, job.settings.rules.read_options(&NONE_WITHDRAWN)).await?, table.waiting()))
+    };
+    let (sample, waiting) = match look.await {
+        Ok(found) => found,
         Err(error) => return vec![reading(Health::Failed, error.to_string())],
     };
     let rows = counted(sample.rows.len() as u64, "row");
-    let read = match sample.waiting(&job.source) {
+    let read = match waiting {
         Some(reason) => reading(Health::Warning, format!("a run would wait: {reason}")),
         None => reading(Health::Ok, format!("its data is ready, and {rows} could be read")),
     };

@@ -42,11 +42,12 @@ fn is_measure(text: &str) -> bool {
     has_fraction || is_date || NaiveTime::parse_and_remainder(text, "%H:%M").is_ok()
 }
 
-/// The first of `members` that gives every row of the sample a name of its own.
-pub fn propose(sample: &Sample, members: &[String], rules: &Rules) -> Option<Proposal> {
+/// The first of `members` that gives every row of the sample a name: one of its own, unless they `may_share` names.
+pub fn propose(sample: &Sample, members: &[String], rules: &Rules, may_share: bool) -> Option<Proposal> {
     let names_each_row = |rules: Rules| {
         let (tried, mut seen) = (sample.try_rules(&rules), HashSet::new());
-        tried.rejections.len() == sample.rejections.len() && tried.reports.into_iter().all(|it| seen.insert(it.name))
+        tried.rejections.len() == sample.rejections.len()
+            && (may_share || tried.reports.into_iter().all(|it| seen.insert(it.name)))
     };
     let mut proposals = members.iter().flat_map(|member| ["", "|path"].map(|filter| Proposal::of(member, filter)));
     proposals.find(|proposal| proposal.applied_to(rules).is_some_and(names_each_row))
@@ -95,7 +96,7 @@ mod tests {
             ([r#"{"a":1}"#, r#"{"a":1}"#], None),
         ] {
             let sample = Sample { rows: rows.map(Into::into).into(), ..Sample::default() };
-            let proposal = propose(&sample, &likely_keys(&sample, &Rules::default()), &Rules::default());
+            let proposal = propose(&sample, &likely_keys(&sample, &Rules::default()), &Rules::default(), false);
             assert_eq!(proposal.as_ref().map(|it| (it.template.as_str(), it.key_field.as_deref())), wanted, "{rows:?}");
         }
     }

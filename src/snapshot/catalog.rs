@@ -88,6 +88,14 @@ impl Catalog {
         self.segments().flat_map(|it| &it.tally).map(|it| it.counts).sum()
     }
 
+    /// Two parts whose headers share no column. Their first rows were then most likely taken for headers.
+    pub fn unrelated_headers(&self) -> Option<(usize, usize)> {
+        let mut headers = self.pieces.iter().flat_map(|piece| &piece.guessed_headers);
+        let (first, columns) = headers.next()?;
+        let is_shared = |name: &String| !name.is_empty() && columns.iter().any(|it| it.eq_ignore_ascii_case(name));
+        headers.find(|(_, names)| !names.iter().any(is_shared)).map(|(other, _)| (*first, *other))
+    }
+
     /// The tally of each part.
     pub fn tallies(&self) -> Vec<PartTally> {
         let parts = self.pieces.last().map_or(0, |piece| piece.parts.end);

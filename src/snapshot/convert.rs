@@ -11,7 +11,7 @@ use super::build::BuildSettings;
 use super::layout::{Layout, Share};
 use super::piece::{Piece, Segment};
 use super::segment_builder::SegmentBuilder;
-use crate::source::{self, Body, ReadOptions, Source};
+use crate::source::{self, Body, ReadOptions, Source, TableHead};
 use crate::storage::{PutOptions, Upload};
 use crate::telemetry::Progress;
 use crate::work::{Error, File, REQUESTS_AT_ONCE, Result, WorkArea, copy, data};
@@ -106,6 +106,13 @@ impl Conversion<'_> {
         let reading =
             ReadOptions { bytes: share.bytes.clone(), ..self.settings.rules.read_options(self.settings.withdrawn) };
         let mut rows = self.source.rows(&self.layout.place, &self.layout.parts[part], body, reading).await?;
+        if let Some(TableHead { columns, is_guessed, .. }) = rows.head() {
+            partial.builder.see_columns(columns);
+            let headers = &mut partial.piece.guessed_headers;
+            if *is_guessed && headers.iter().all(|(_, known)| known != columns) {
+                headers.push((part, columns.clone()));
+            }
+        }
         let (full, mut rows_read) = (self.layout.sizes.held(self.layout.size), 0);
         while let Some(record) = rows.next().await?.filter(|_| !self.halt.is_cancelled()) {
             rows_read += 1;
@@ -154,7 +161,7 @@ impl Conversion<'_> {
         let (part, name) = (&self.layout.parts[at], self.copy_name(at));
         let original = self.source.folder_of(&self.layout.place).pin(part);
         let options = PutOptions { gzip_encoded: part.is_gzip_encoded(), ..PutOptions::default() };
-        if share.bytes.is_some() || self.layout.place.lacks(part) {
+        if share.bytes.is_some() || self.layout.place.lacks(part) || self.layout.place.is_on_the_web() {
             if self.copies_for(share) {
                 let options = PutOptions { metadata: copy::label(self.epoch), ..options };
                 copy::make(self.work, &name, &original, options, &self.checkpoint.upload).await?;

@@ -90,8 +90,13 @@ impl DataError {
         let is_past_limit = rejected as f64 * 100.0 > (accepted + rejected) as f64 * limit_percent;
         let outputs: u64 = catalog.reports().chain(catalog.items()).map(|(_, it)| it.count).sum();
         let corrupt = catalog.pieces.iter().flat_map(|piece| &piece.corrupt).next();
+        let other_header = catalog
+            .unrelated_headers()
+            .map(|(first, other)| (other, Corruption::OtherHeader(parts[first].name.clone())));
         let cut_short = tallies.iter().find(|it| it.is_cut_short && it.counts.rows() > it.counts.rejected);
-        if let Some((part, corruption)) = corrupt.cloned().or(cut_short.map(|it| (it.part, Corruption::CutShort))) {
+        if let Some((part, corruption)) =
+            corrupt.cloned().or(other_header).or(cut_short.map(|it| (it.part, Corruption::CutShort)))
+        {
             Some(Self::Corrupt { part: parts[part].name.clone(), corruption })
         } else if counts.total_lines.max(outputs) > u32::MAX.into() {
             Some(Self::TooManyLines)
@@ -113,7 +118,7 @@ impl fmt::Display for DataError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let cause = match self {
             Self::Described(words) => return f.write_str(words),
-            Self::Corrupt { part, corruption } if corruption.may_be_mended_by_a_setting() => {
+            Self::Corrupt { part, corruption } if corruption.names_a_remedy() => {
                 format!("{part} {corruption}")
             }
             Self::Corrupt { part, corruption } => format!("{part} {corruption}; have upstream write it again"),
@@ -135,7 +140,7 @@ impl fmt::Display for DataError {
             Self::TooManyLines => format!("the data has more than the limit of {}", counted(u32::MAX.into(), "line")),
             Self::NothingAccepted { example } => {
                 format!(
-                    "no row was accepted{}; mend the data, or check NameTemplate and KeyField",
+                    "no row was accepted{}; mend the data, or check the settings, which `init` can choose",
                     in_brackets(example)
                 )
             }

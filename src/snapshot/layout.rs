@@ -95,10 +95,11 @@ impl Layout {
     /// NuGet's layout has room for nothing but JSON files in one folder.
     pub fn is_flat_json(parts: &[Part], place: &Place) -> bool {
         let fits = |part: &Part| matches!(place.format_of(part), Format::Json(_)) && !part.name.contains('/');
-        parts.iter().all(fits)
+        parts.iter().all(fits) && !place.is_on_the_web()
     }
 
     /// The layout of files that belong to no job.
+    #[cfg(test)]
     pub fn of_files(parts: Vec<Part>, settings: BuildSettings) -> Self {
         Self::new(parts, Place::default(), Sizes::USUAL, settings, false, &[])
     }
@@ -195,7 +196,7 @@ impl Layout {
 
     /// JSON may still turn out to be documents, which its first range then takes whole.
     fn can_be_cut(&self, part: &Part) -> bool {
-        matches!(self.place.format_of(part), Format::Parquet | Format::Json(None))
+        matches!(self.place.format_of(part), Format::Parquet | Format::Json(None)) && !self.place.is_on_the_web()
     }
 }
 

@@ -44,6 +44,9 @@ pub struct Piece {
     /// The parts as upstream wrote them, if the top level is to get copies.
     pub copies: Vec<(usize, String)>,
     pub corrupt: Vec<(usize, Corruption)>,
+    /// Each header that no needed member vouches for, with the first part that has it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub guessed_headers: Vec<(usize, Vec<String>)>,
 }
 
 /// All that a piece was made from.
@@ -61,7 +64,8 @@ impl Piece {
         let mut piece = Self { parts: first_part..first_part + self.parts.len(), ..self.clone() };
         let tallied = piece.segments.iter_mut().flat_map(|it| &mut it.tally).map(|it| &mut it.part);
         let copied = piece.copies.iter_mut().map(|(part, _)| part);
-        tallied.chain(copied).for_each(|part| *part = *part - self.parts.start + first_part);
+        let with_header = piece.guessed_headers.iter_mut().map(|(part, _)| part);
+        tallied.chain(copied).chain(with_header).for_each(|part| *part = *part - self.parts.start + first_part);
         piece
     }
 }

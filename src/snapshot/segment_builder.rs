@@ -57,6 +57,10 @@ impl<'a> SegmentBuilder<'a> {
         self.bytes + u64::from(self.lines)
     }
 
+    pub fn see_columns(&mut self, columns: &[String]) {
+        self.mapper.see_columns(columns);
+    }
+
     pub fn add_row(&mut self, part: usize, record: &Record) {
         let Self { rules, mapper, tally, outputs, bytes, .. } = self;
         let whole = record.row.as_deref().unwrap_or_default();
@@ -78,6 +82,9 @@ impl<'a> SegmentBuilder<'a> {
         let mapped = match &record.row {
             Ok(_) => mapper.map(text, keep),
             Err(Unreadable::TooLong) => Err(RowError::TooLong(rules.reading.max_line_bytes).into()),
+            Err(error @ Unreadable::ErrorCell { column, rest, .. }) => {
+                mapper.map_incomplete(rest, column, error.to_string())
+            }
             Err(other) => Err(RowError::Unreadable(other.to_string()).into()),
         };
 

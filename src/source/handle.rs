@@ -1,5 +1,6 @@
 //! The source as the settings name it, and which kind of source lies there.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::discover::databricks::COMMITTED;
@@ -7,7 +8,7 @@ use super::discover::folder::is_hidden;
 use super::discover::survey::{NotReady, Survey};
 use super::discover::{listing, readiness};
 use super::formats::rows::Footers;
-use super::kinds::SourceKind;
+use super::kinds::{SourceKind, WebFile};
 use super::partition::is_partition;
 use super::{MARKER, PartFolder, Place, Result};
 use crate::storage::{Storage, Time, Version, optional, split_path};
@@ -24,6 +25,8 @@ pub struct Source {
     pub own_folders: Vec<String>,
     /// The top of the container or the disk, and the way from there to the root of `storage`.
     pub top: PartFolder,
+    /// If the source is a file on the web, its stores are empty.
+    pub web: Option<Arc<WebFile>>,
     pub(super) footers: Footers,
     #[cfg(feature = "delta")]
     pub(super) tables: super::delta::Tables,
@@ -47,13 +50,21 @@ impl Source {
             wildcards: 0,
             settle: None,
             own_folders: Vec::new(),
+            web: None,
             footers: Footers::default(),
             #[cfg(feature = "delta")]
             tables: Default::default(),
         }
     }
 
+    pub fn on_the_web(file: Arc<WebFile>) -> Self {
+        Self { web: Some(file), ..Self::new(Storage::memory()) }
+    }
+
     pub fn address(&self) -> String {
+        if let Some(web) = &self.web {
+            return web.address();
+        }
         self.storage.address(self.last_segment.as_deref().unwrap_or_default()) + &vec!["*"; self.wildcards].join("/")
     }
 
@@ -96,6 +107,9 @@ impl Source {
 
     /// Where there are several versions or folders, it takes the newest that was ready by `due_until`.
     pub async fn survey(&self, due_until: Time) -> Result<Survey> {
+        if let Some(web) = &self.web {
+            return web.survey(None).await;
+        }
         let mut survey = self.look(due_until).await?;
         // A blob's time stands, as the service's clock may be a second behind it.
         if let Ok(signal) = &mut survey.signal

@@ -22,9 +22,9 @@ pub struct Part {
 }
 
 impl Part {
-    /// A file that the user names is read as JSON, whatever it is called.
+    /// A file that the user names is read as JSON, unless its name says otherwise.
     pub fn format(&self) -> Format {
-        match Format::of(&self.name).unwrap_or(Format::Json(None)) {
+        match Format::of_named(&self.name).unwrap_or(Format::Json(None)) {
             Format::Json(None) if self.gzip => Format::Json(Some(Codec::Gzip)),
             Format::Csv(None) if self.gzip => Format::Csv(Some(Codec::Gzip)),
             Format::Tsv(None) if self.gzip => Format::Tsv(Some(Codec::Gzip)),

@@ -68,6 +68,11 @@ impl Error {
         self.fault.status
     }
 
+    #[cfg(feature = "cli")]
+    pub(crate) fn of_temporary_file(cause: &std::io::Error) -> Self {
+        Self { operation: "read", address: "a temporary file".into(), fault: Fault::new(Kind::Refused, cause) }
+    }
+
     pub(crate) fn address(&self) -> &str {
         &self.address
     }

@@ -61,7 +61,7 @@ async fn a_403_names_the_missing_role() {
         (issuer(3_600).await, Mock::start(|_| refused(403, "AuthorizationPermissionMismatch")).await);
     let writing = site(&issuer, &service, 1);
     assert!(writing.run("failed").await["reason"].as_str().unwrap().contains("Storage Blob Data Contributor"));
-    let reading = site(&issuer, &service, 1).set("Source", format!("{}/account/source", service.url));
+    let reading = site(&issuer, &service, 1).set("Source", format!("{}/devstoreaccount1/source", service.url));
     assert!(reading.run("failed").await["reason"].as_str().unwrap().contains("Storage Blob Data Reader"));
 }
 

@@ -13,9 +13,12 @@ mod old_folders;
 mod program;
 #[path = "../support/relay.rs"]
 mod relay;
+mod saved;
 mod secure;
 #[cfg(unix)]
 mod transcript;
+mod web_source;
+mod workbooks;
 
 mod adoption;
 mod blob_migration;

@@ -114,7 +114,13 @@ impl OldRules {
         let (path_chars, path_segments) = self.path_length;
         let names = if self.file_names { NameRules::Files } else { NameRules::Blobs { path_chars, path_segments } };
         Rules {
-            reading: Reading { csv: self.csv.clone(), types: self.types.clone(), max_line_bytes: self.max_line_bytes },
+            reading: Reading {
+                csv: self.csv.clone(),
+                types: self.types.clone(),
+                max_line_bytes: self.max_line_bytes,
+                rows: None,
+                sheet: None,
+            },
             shaping: Shaping {
                 key_field,
                 key_case,

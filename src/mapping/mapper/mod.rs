@@ -8,10 +8,10 @@ use super::naming::{Namer, RowError, read_row};
 use super::profile::{Profiler, Profiling};
 use super::requirement::Matcher;
 use super::rules::{Rules, Shaping};
-use super::types::Converter;
+use super::types::{Converter, Mistyped};
 use super::withdrawn::Withdrawn;
 use super::{lists, sort_key};
-use crate::json::{Member, Opaque, Paths, members_within};
+use crate::json::{Member, Opaque, Paths, members_within, overlap};
 
 /// `each` copies a row for each of its names, and all copies are held at once.
 const MOST_COPIED_BYTES: usize = 256 << 20;
@@ -82,19 +82,15 @@ impl<'a> Mapper<'a> {
 
     /// Calls `give` with the endpoint's number, a name, and a body or a list's item. A rejected row gives nothing.
     pub fn map(&mut self, line: &[u8], mut give: impl FnMut(usize, &str, &[u8])) -> Result<Mapped, Rejected> {
-        let line = self.converter.convert(line).map_err(RowError::WrongType)?;
+        let (line, mistyped) = self.converter.convert(line)?;
         if line.len() > self.rules.reading.max_line_bytes {
             return Err(RowError::TooLong(self.rules.reading.max_line_bytes).into());
         }
         let Some(row) = read_row(&line)? else { return Ok(Mapped::Blank) };
-        self.usage_tracker.see(&row, &self.matchers);
-        for matcher in &self.matchers {
-            if !matcher.is_met_by(&row)? {
-                return Ok(Mapped::Filtered);
-            }
-        }
-        if self.withdrawn.has_key_of(&row) {
-            return Ok(Mapped::Withdrawn);
+        if let Some(left_out) = self.leaves_out(&row, &mistyped)? {
+            return Ok(left_out);
+        } else if let Some(Mistyped { reason, .. }) = mistyped.into_iter().next() {
+            return Err(RowError::WrongType(reason).into());
         }
         let public = self.public_part_of(&row)?;
         let is_picked_from = self.endpoints.iter().any(|(_, fields)| fields.is_some());
@@ -122,6 +118,7 @@ impl<'a> Mapper<'a> {
             }
             outputs.push((endpoint, names, body));
         }
+        self.usage_tracker.see_accepted(&row);
         if let Some(profiler) = &mut self.profiler {
             profiler.see(
                 self.profiled.as_ref().map(|it| it.pick(public_members)).transpose()?.as_deref().unwrap_or(public),
@@ -131,6 +128,29 @@ impl<'a> Mapper<'a> {
             names.iter().for_each(|name| give(*endpoint, name, body));
         }
         Ok(Mapped::Accepted)
+    }
+
+    /// For a row whose reader had to leave `member` out, for this reason. It is rejected unless it is left out anyway.
+    pub fn map_incomplete(&mut self, line: &[u8], member: &str, reason: String) -> Result<Mapped, Rejected> {
+        let (line, mut mistyped) = self.converter.convert(line)?;
+        mistyped.push(Mistyped { member, reason: String::new() });
+        self.leaves_out(&read_row(&line)?.unwrap_or_default(), &mistyped)?.ok_or(RowError::WrongType(reason).into())
+    }
+
+    /// A header's columns are members of the rows, even where all their cells are empty.
+    pub fn see_columns(&mut self, columns: &[String]) {
+        self.usage_tracker.see_columns(columns);
+    }
+
+    /// `Where` and withdrawals come first, so a row that they leave out is in no message. A mistyped value decides nothing.
+    fn leaves_out(&mut self, row: &[Member], mistyped: &[Mistyped]) -> Result<Option<Mapped>, Opaque> {
+        self.usage_tracker.see(row, &self.matchers);
+        for matcher in &self.matchers {
+            if !mistyped.iter().any(|it| overlap(it.member, &matcher.requirement.member)) && !matcher.is_met_by(row)? {
+                return Ok(Some(Mapped::Filtered));
+            }
+        }
+        Ok(self.withdrawn.has_key_of(row).then_some(Mapped::Withdrawn))
     }
 
     /// `None` if that is the whole row.

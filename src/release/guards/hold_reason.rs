@@ -52,6 +52,10 @@ pub enum HoldReason {
         member: String,
         listed: String,
     },
+    /// `SortBy` names this member, whose values are numerals or dates as text.
+    SortedAsText(String),
+    /// `each` is given this member, which is never an array.
+    NeverAnArray(String),
     /// `Exclude` has kept this member of the published rows private, and no longer does.
     Unhides(String),
     /// `Where` has left rows out by this member, and no longer does.
@@ -103,6 +107,8 @@ impl HoldReason {
             | Self::LacksMember { .. }
             | Self::WhereNeverFits { .. }
             | Self::WhereNearlyFits { .. }
+            | Self::SortedAsText(_)
+            | Self::NeverAnArray(_)
             | Self::Unhides(_)
             | Self::Unfilters(_)
             | Self::NewMember { .. }

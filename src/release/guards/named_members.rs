@@ -2,7 +2,7 @@
 
 use super::hold_reason::HoldReason;
 use crate::json::is_within;
-use crate::mapping::{MemberUsage, Rules, Setting, Shaping};
+use crate::mapping::{MemberUsage, Rules, Setting, Type};
 use crate::release::settings::{GenerationSettings, Holding};
 
 /// `usages` are those of the candidate's rows. `published` has those of the published rows, and their rules.
@@ -15,7 +15,7 @@ pub fn reasons(
     let visibility = shaping.visibility();
     let earlier = published.map_or(&[][..], |(usages, _)| usages);
     let before = |now: &MemberUsage| earlier.iter().find(|it| (it.setting, &it.member) == (now.setting, &now.member));
-    let of_named = usages.iter().filter_map(|now| reason_in(shaping, now, before(now)));
+    let of_named = usages.iter().filter_map(|now| reason_in(&settings.rules, now, before(now)));
     let is_unhidden = |it: &&MemberUsage| {
         let is_asked_for = |now: &MemberUsage| {
             now.setting == Setting::Fields && is_within(&now.member, &it.member) && before(now).is_none()
@@ -31,11 +31,27 @@ pub fn reasons(
 }
 
 /// `before` is `None` if the setting newly names the member.
-fn reason_in(shaping: &Shaping, now: &MemberUsage, before: Option<&MemberUsage>) -> Option<HoldReason> {
+fn reason_in(
+    Rules { reading, shaping }: &Rules,
+    now: &MemberUsage,
+    before: Option<&MemberUsage>,
+) -> Option<HoldReason> {
     let MemberUsage { setting, member, nearest, .. } = now.clone();
+    let is_meant_as_text =
+        reading.types.members.iter().any(|(it, kind)| it.eq_ignore_ascii_case(&member) && *kind == Type::String);
+    if now.needs_a_type() && !is_meant_as_text && !before.is_some_and(MemberUsage::needs_a_type) {
+        return Some(if setting == Setting::Each {
+            HoldReason::NeverAnArray(member)
+        } else {
+            HoldReason::SortedAsText(member)
+        });
+    } else if setting == Setting::Each {
+        return None;
+    }
     // Parquet leaves out the nulls that JSON writes, so only other values show that a member is still there.
     let found = now.types.but_null();
-    let has_gone = found.is_empty() && before.is_some_and(|it| !it.types.but_null().is_empty());
+    let has_gone =
+        setting == Setting::Where && found.is_empty() && before.is_some_and(|it| !it.types.but_null().is_empty());
     // No other guard sees a private member, by which a list may be sorted or named.
     let is_expected = before
         .is_none_or(|it| it.is_seen && matches!(setting, Setting::SortBy | Setting::Endpoints | Setting::Withdrawal));
@@ -47,7 +63,13 @@ fn reason_in(shaping: &Shaping, now: &MemberUsage, before: Option<&MemberUsage>)
     {
         return Some(HoldReason::WhereNearlyFits { member, listed: listed.clone() });
     }
-    let listed = shaping.selection.requirements.iter().find(|it| it.member == member)?.types().but_null();
+    let listed = shaping
+        .selection
+        .requirements
+        .iter()
+        .find(|it| setting == Setting::Where && it.member == member)?
+        .types()
+        .but_null();
     (!found.is_empty() && !listed.is_empty() && !found.meets(listed)).then_some(HoldReason::WhereNeverFits {
         member,
         found,

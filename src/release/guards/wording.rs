@@ -69,6 +69,14 @@ impl fmt::Display for HoldReason {
                 "Where leaves out the rows whose {member} is exactly {listed}, and would publish some that spell it \
                  otherwise (list each value and spelling)"
             ),
+            Self::SortedAsText(member) => write!(
+                f,
+                "SortBy would sort {member} as text, though it has only numerals or dates \
+                 (in Types, make it a number, a date or a string)"
+            ),
+            Self::NeverAnArray(member) => {
+                write!(f, "`each` takes {member} for one item, as it is never an array (in Types, make it a list)")
+            }
             Self::Unhides(member) => write!(f, "it would publish {member}, which Exclude has hidden until now"),
             Self::Unfilters(member) => {
                 write!(f, "Where no longer names {member}, so it would publish rows that were left out")

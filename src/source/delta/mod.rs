@@ -19,7 +19,8 @@ use url::Url;
 use self::columns::Columns;
 use self::store::{ROOT, ReadOnlyStore};
 use super::formats::corruption::Corruption;
-use super::formats::parquet::{Projection, isolation};
+use super::formats::isolation;
+use super::formats::parquet::Projection;
 use super::part::hash;
 use super::{Part, PartFolder, Result};
 use crate::storage::{ETag, optional};
@@ -111,8 +112,18 @@ async fn blocking<T: Send + 'static>(
     let done = tokio::task::spawn_blocking(|| isolation::catch(work).flatten()).await;
     match (done.unwrap_or_else(|error| Err(error.to_string())), store.take_failure()) {
         (Err(_), Some(failure)) => Err(failure.into()),
-        // The cause goes inside a sentence of ours, and some of the kernel's end with a full stop.
-        (result, _) => Ok(result.map_err(|cause| cause.trim_end_matches('.').to_owned())),
+
+        (result, _) => Ok(result.map_err(|cause| in_our_words(&cause))),
+    }
+}
+
+/// The cause goes inside a sentence of ours. The kernel has no kind of error for a catalog, and advises its own caller.
+fn in_our_words(cause: &str) -> String {
+    match cause.contains("catalog-managed") {
+        true => "a catalog manages the table, so its log alone does not say which version is the newest; \
+                 read it with its own engine, and write the rows to another folder as Parquet or Delta"
+            .into(),
+        false => cause.trim_end_matches('.').to_owned(),
     }
 }
 

@@ -13,7 +13,7 @@ use super::readiness::{self, FolderView};
 use super::survey::{SourceProblem, Survey};
 use crate::source::Result;
 use crate::source::formats::decode::HEAD_BYTES;
-use crate::source::formats::format::{Format, has_no_ending, is_named_like_a_part};
+use crate::source::formats::format::{Format, has_no_ending, is_a_part_if_alone, is_named_like_a_part};
 use crate::source::kinds::Place;
 use crate::source::part::Part;
 use crate::source::partition::{self, is_partition};
@@ -61,7 +61,9 @@ pub async fn survey(
 
     let Some(visible) = without_uncommitted(storage, folder, &files).await? else { return Ok(Survey::empty(now)) };
     let known_by_content = known_by_content(storage, folder, &visible).await?;
-    let is_data = |file: &&Blob| is_named_like_a_part(&file.name) || known_by_content.contains(&file.name);
+    let is_surely_data = |file: &&Blob| is_named_like_a_part(&file.name) || known_by_content.contains(&file.name);
+    let has_sure_data = visible.iter().any(is_surely_data);
+    let is_data = |file: &&Blob| is_surely_data(file) || (!has_sure_data && is_a_part_if_alone(&file.name));
     let (data_files, others): (Vec<_>, Vec<_>) = visible.into_iter().partition(is_data);
     ignored.extend(others.iter().map(|file| file.name.clone()));
     let (readable, unreadable): (Vec<&Blob>, Vec<_>) =

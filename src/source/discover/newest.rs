@@ -4,7 +4,7 @@ use super::folder::is_hidden;
 use super::listing;
 use super::survey::{NotReady, Survey};
 use crate::source::Result;
-use crate::source::formats::format::{Format, has_no_ending};
+use crate::source::formats::format::{Format, has_no_ending, is_a_part_if_alone, is_named_like_a_part};
 use crate::source::handle::Source;
 use crate::storage::{Time, split_path};
 
@@ -23,6 +23,11 @@ impl Source {
                     files.filter(|(name, _)| wildcards == 1 && (Format::of(name).is_some() || has_no_ending(name)));
                 let mut entries: Vec<_> = listing.folders.iter().map(|name| (name, "/")).chain(files).collect();
                 entries.retain(|(name, _)| !is_hidden(name));
+                let is_sure = |(name, slash): &(&String, &str)| {
+                    !slash.is_empty() || is_named_like_a_part(name) || has_no_ending(name)
+                };
+                let has_sure_data = entries.iter().any(is_sure);
+                entries.retain(|entry| is_sure(entry) || (!has_sure_data && is_a_part_if_alone(entry.0)));
                 entries.sort();
                 to_visit.extend(entries.iter().map(|(name, slash)| (format!("{path}{name}{slash}"), wildcards - 1)));
                 now = listing.now;

@@ -15,6 +15,7 @@ pub enum Format {
     Csv(Option<Codec>),
     Tsv(Option<Codec>),
     Parquet,
+    Workbook,
 }
 
 impl Format {
@@ -29,11 +30,18 @@ impl Format {
             // pandas names the codec of the pages within.
             Some(ending) if PARQUET_ENDINGS.contains(ending) => cfg!(feature = "parquet").then_some(Self::Parquet),
             _ if names_a_codec && codec.is_none() => None,
+            Some(&"xlsx") => codec.is_none().then_some(Self::Workbook),
+            Some(&"geojson") => Some(Self::Json(codec)),
             Some(&"csv") => Some(Self::Csv(codec)),
             Some(&"tsv") => Some(Self::Tsv(codec)),
             None | Some(&"txt") => name.starts_with(PART_PREFIX).then_some(Self::Json(codec)),
             Some(ending) => JSON_ENDINGS.contains(ending).then_some(Self::Json(codec)),
         }
+    }
+
+    /// A `.txt` file that a person has named is CSV, as a spreadsheet saves it.
+    pub fn of_named(path: &str) -> Option<Self> {
+        Self::of(path).or_else(|| Self::of(&file_name(path).replace(".txt", ".csv")))
     }
 
     /// The format of a file with no ending, as Athena and Hive write them.
@@ -49,7 +57,7 @@ impl Format {
     pub fn codec(self) -> Option<Codec> {
         match self {
             Self::Json(codec) | Self::Csv(codec) | Self::Tsv(codec) => codec,
-            Self::Parquet => None,
+            Self::Parquet | Self::Workbook => None,
         }
     }
 
@@ -72,9 +80,20 @@ pub fn is_named_like_a_part(path: &str) -> bool {
     name.starts_with(PART_PREFIX) || name.split('.').skip(1).any(|ending| endings.contains(&ending))
 }
 
+/// Workbooks and maps often lie beside the data, so such a file is a part only where there is no other.
+pub fn is_a_part_if_alone(path: &str) -> bool {
+    // Excel keeps a lock in such a file while the workbook is open.
+    Format::of(path).is_some() && !is_named_like_a_part(path) && !file_name(path).starts_with("~$")
+}
+
+pub fn is_named_as_by_spark(path: &str) -> bool {
+    file_name(path).starts_with(PART_PREFIX)
+}
+
 /// Whether the last segment of a source's path could be one file. Spark also gives folders such names.
 pub fn may_name_a_file(segment: &str) -> bool {
-    is_named_like_a_part(segment) || [".txt", ".orc", ".avro", ".gz"].iter().any(|it| file_name(segment).ends_with(it))
+    is_named_like_a_part(segment)
+        || [".txt", ".xlsx", ".geojson", ".orc", ".avro", ".gz"].iter().any(|it| file_name(segment).ends_with(it))
 }
 
 #[cfg(test)]

@@ -8,7 +8,9 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, stream};
 use serde::{Deserialize, Serialize};
 
+use super::temporary_file::TemporaryFile;
 use crate::storage::{self, Pinned};
+use crate::text::counted;
 
 /// One line of JSON. `None` if it is longer than allowed.
 pub type Row = Option<Bytes>;
@@ -30,10 +32,13 @@ pub struct Record {
 pub enum Unreadable {
     #[error("longer than MaxLineBytes")]
     TooLong,
-    #[error("it has {found} cells, and the header has {wanted}")]
+    #[error("it has {}, and the header has {wanted}{}", counted(*found as u64, "cell"), if found < wanted { SHORT_ROWS } else { "" })]
     CellCount { found: usize, wanted: usize },
     #[error("it has a value in column {0}, which has no name in the header")]
     NamelessCell(usize),
+    /// `rest` is the row without the cells that are errors.
+    #[error("{column} is {error}")]
+    ErrorCell { column: String, error: String, rest: Bytes },
 }
 
 impl From<Row> for Record {
@@ -42,20 +47,46 @@ impl From<Row> for Record {
     }
 }
 
-/// How CSV is written.
+const SHORT_ROWS: &str = "; if a row may leave out its last cells, set ShortRows=true";
+
+/// How CSV is written. The header and the nulls also apply to a workbook.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", default)]
 pub struct Dialect {
     /// If the separator is `None`, the header shows it.
     pub separator: Option<u8>,
     pub has_quotes: bool,
     /// Of text with no byte order mark, if that is not UTF-8.
     pub encoding: Option<String>,
+    /// The columns' names. If there are none, the part has a header.
+    pub header: Vec<String>,
+    pub escape: Escape,
+    /// The cells that count as empty.
+    pub nulls: Vec<String>,
+    pub has_short_rows: bool,
+}
+
+/// What a backslash means inside quotes.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Escape {
+    /// It is text, but a part that Spark may have written must have none.
+    Unset,
+    None,
+    Backslash,
 }
 
 impl Default for Dialect {
     fn default() -> Self {
-        Self { separator: None, has_quotes: true, encoding: None }
+        Self {
+            separator: None,
+            has_quotes: true,
+            encoding: None,
+            header: Vec::new(),
+            escape: Escape::Unset,
+            nulls: vec![r"\N".into()],
+            has_short_rows: false,
+        }
     }
 }
 
@@ -64,6 +95,7 @@ impl Default for Dialect {
 pub enum Body {
     Held(Bytes),
     Stored(Pinned),
+    Temporary(TemporaryFile),
 }
 
 impl Body {
@@ -71,6 +103,7 @@ impl Body {
         match self {
             Self::Held(bytes) => bytes.len() as u64,
             Self::Stored(blob) => blob.size(),
+            Self::Temporary(file) => file.size,
         }
     }
 
@@ -80,6 +113,7 @@ impl Body {
         match self {
             Self::Held(bytes) => stream::iter([Ok(bytes.slice(start..end))]).boxed(),
             Self::Stored(blob) => blob.stream(range),
+            Self::Temporary(file) => file.stream(start as u64..end as u64),
         }
     }
 
@@ -95,6 +129,7 @@ impl Body {
         match self {
             Self::Held(bytes) => Ok(bytes.slice(range.start as usize..range.end.min(self.size()) as usize)),
             Self::Stored(blob) => blob.bytes(range).await,
+            Self::Temporary(file) => file.bytes(range.start..range.end.min(file.size)),
         }
     }
 }
@@ -106,16 +141,24 @@ pub struct ReadOptions {
     /// Only the lines or row groups that start in this range. A part that cannot be cut belongs to its first range.
     pub bytes: Option<Range<u64>>,
     pub csv: Dialect,
+    /// The dotted path of the array that has a JSON document's rows.
+    pub rows: Option<String>,
+    pub sheet: Option<String>,
+    /// With no needed member, a line is taken for the header only if it clearly is one.
+    pub wants_clear_header: bool,
     /// The members that names need, by which a header is told from a title.
     pub needed: Vec<String>,
     /// Whether no report depends on the member at a dotted path. A reader may then give null in place of its value.
-    #[cfg_attr(not(feature = "parquet"), expect(dead_code, reason = "only Parquet can leave a column unread"))]
     pub is_needless: Option<MemberTest>,
 }
 
 pub type MemberTest = Arc<dyn Fn(&str) -> bool + Send + Sync>;
 
 impl ReadOptions {
+    pub fn has_no_use_for(&self, member: &str) -> bool {
+        self.is_needless.as_ref().is_some_and(|is_needless| is_needless(member))
+    }
+
     /// A row that is too long is only rejected. But a small file can expand almost for ever, so past this it is refused.
     pub fn most_wasted_bytes(&self) -> u64 {
         4 * (self.max_row_bytes as u64).max(64 << 20)

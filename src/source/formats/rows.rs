@@ -9,20 +9,46 @@ use super::corruption::Corruption;
 use super::csv::CsvRows;
 use super::decode::{self, Chunks, HEAD_BYTES};
 use super::documents::{DocumentSplitter, starts_documents};
-use super::format::Format;
-use super::format::has_no_ending;
+use super::format::{Format, has_no_ending, is_named_as_by_spark};
+use super::inner_array;
 use super::lines::Lines;
 #[cfg(feature = "parquet")]
 pub use super::parquet::Footers;
 #[cfg(feature = "parquet")]
 use super::parquet::ParquetRows;
 use super::reading::{Body, ReadOptions, Record};
+use super::table::TableHead;
+use super::workbook::WorkbookRows;
 use crate::source::part::Part;
 use crate::source::{Result, partition};
 
 /// Whether a part that starts so is its rows as they stand, so that any range of it can be read alone.
 fn is_plain_json_lines(head: &[u8]) -> bool {
     Encoding::for_bom(head).is_none_or(|(encoding, _)| encoding == UTF_8) && !starts_documents(head)
+}
+
+/// A name with no ending, or with `.txt`, leaves the format to the first bytes.
+fn format_of(part: &Part, head: &[u8]) -> Format {
+    let is_open = has_no_ending(&part.name) || (Format::of(&part.name).is_none() && part.format().is_csv());
+    let by_content = Format::of_head(head).or(head.starts_with(b"[{").then_some(Format::Json(None)));
+    by_content.filter(|_| is_open).unwrap_or(part.format())
+}
+
+fn decompressed(body: &Body, format: Format) -> Chunks {
+    let stored = body.stream(0..body.size());
+    match format.codec() {
+        Some(codec) => codec.decompress(stored),
+        None => stored.err_into().boxed(),
+    }
+}
+
+/// The paths of the arrays of objects in a part that is one JSON object. Spark writes no such part.
+pub async fn arrays_in_lone_document(part: &Part, body: Body) -> Result<Vec<String>> {
+    let format = format_of(part, &body.bytes(0..HEAD_BYTES as u64).await?);
+    if !matches!(format, Format::Json(_)) || is_named_as_by_spark(&part.name) {
+        return Ok(Vec::new());
+    }
+    inner_array::arrays_in_lone_document(decode::text(decompressed(&body, format), UTF_8).await?.1).await
 }
 
 /// What a part's first bytes look like, if that is not its format. It only names the fault, and decides nothing.
@@ -43,6 +69,7 @@ fn mismatch(head: &[u8], format: Format) -> Option<&'static str> {
     let stated = match format {
         Format::Json(codec) | Format::Csv(codec) | Format::Tsv(codec) => codec.map_or("plain text", Codec::name),
         Format::Parquet => "Parquet",
+        Format::Workbook => "zip",
     };
     (looks_like != stated).then_some(looks_like)
 }
@@ -74,6 +101,7 @@ enum Reader {
         reading: ReadOptions,
     },
     Csv(Box<CsvRows>),
+    Workbook(WorkbookRows),
     #[cfg(feature = "parquet")]
     Parquet(ParquetRows),
 }
@@ -81,33 +109,31 @@ enum Reader {
 impl Rows {
     pub async fn open(part: &Part, body: Body, mut reading: ReadOptions, footers: &Footers) -> Result<Self> {
         let head = body.bytes(0..HEAD_BYTES as u64).await?;
-        let is_parquet = has_no_ending(&part.name) && Format::of_head(&head) == Some(Format::Parquet);
-        let format = if is_parquet { Format::Parquet } else { part.format() };
+        let format = format_of(part, &head);
         if let Some(looks_like) = mismatch(&head, format) {
             return Err(Corruption::Misnamed(looks_like.into()).into());
         }
-        let stored = || body.stream(0..body.size());
-        let bytes = || format.codec().map_or_else(|| stored().err_into().boxed(), |codec| codec.decompress(stored()));
+        let bytes = || decompressed(&body, format);
+        reading.needed.retain(|member| !part.partition.iter().any(|(name, _)| name.eq_ignore_ascii_case(member)));
         let reader = match format {
             Format::Json(None)
                 if let (Some(range), Body::Stored(blob)) = (&reading.bytes, &body)
+                    && reading.rows.is_none()
                     && is_plain_json_lines(&head) =>
             {
                 Reader::RangeOfLines(Lines::starting_in(blob, range.clone(), reading.max_row_bytes))
             }
-            Format::Json(_) | Format::Csv(_) | Format::Tsv(_)
+            Format::Json(_) | Format::Csv(_) | Format::Tsv(_) | Format::Workbook
                 if reading.bytes.as_ref().is_some_and(|it| it.start > 0) =>
             {
                 Reader::Nothing
             }
             Format::Json(codec) => Reader::of_json(bytes(), codec, reading).await?,
             Format::Csv(_) | Format::Tsv(_) => {
-                reading
-                    .needed
-                    .retain(|member| !part.partition.iter().any(|(name, _)| name.eq_ignore_ascii_case(member)));
                 let separator = if matches!(format, Format::Tsv(_)) { b'\t' } else { b',' };
-                Reader::Csv(CsvRows::open(bytes(), separator, &reading).await?.into())
+                Reader::Csv(CsvRows::open(bytes(), separator, is_named_as_by_spark(&part.name), &reading).await?.into())
             }
+            Format::Workbook => Reader::Workbook(WorkbookRows::open(body, reading).await?),
             #[cfg(feature = "parquet")]
             Format::Parquet => Reader::Parquet(ParquetRows::open(body, reading, Default::default(), footers.clone())),
             #[cfg(not(feature = "parquet"))]
@@ -119,6 +145,15 @@ impl Rows {
     #[cfg(feature = "delta")]
     pub fn of_parquet(rows: ParquetRows) -> Self {
         Self { reader: Reader::Parquet(rows), partition: Vec::new() }
+    }
+
+    /// Only CSV and workbooks have one.
+    pub fn head(&self) -> Option<&TableHead> {
+        match &self.reader {
+            Reader::Csv(rows) => Some(&rows.head),
+            Reader::Workbook(rows) => Some(&rows.head),
+            _ => None,
+        }
     }
 
     pub async fn next(&mut self) -> Result<Option<Record>> {
@@ -134,7 +169,12 @@ impl Rows {
 
 impl Reader {
     async fn of_json(bytes: Chunks, codec: Option<Codec>, reading: ReadOptions) -> Result<Self> {
-        let (head, rest) = decode::head(decode::text(bytes, UTF_8).await?.1).await?;
+        let text = decode::text(bytes, UTF_8).await?.1;
+        if let Some(path) = reading.rows.clone() {
+            let (chunks, splitter) = (inner_array::select(text, path), DocumentSplitter::new(reading.max_row_bytes));
+            return Ok(Self::Documents { chunks, splitter, reading });
+        }
+        let (head, rest) = decode::head(text).await?;
         let (is_documents, chunks, max_bytes) =
             (starts_documents(&head), decode::rejoin(head, rest), reading.max_row_bytes);
         Ok(match codec {
@@ -160,6 +200,7 @@ impl Reader {
                 .map(|line| Record { lacks_line_end: lines.lacks_final_end(), ..line.text.into() })),
             Self::CompressedLines(lines) => Ok(lines.next().await?.map(|line| line.text.into())),
             Self::Csv(rows) => rows.next().await,
+            Self::Workbook(rows) => rows.next().await,
             Self::Documents { chunks, splitter, reading } => loop {
                 if let Some(row) = splitter.next_row()? {
                     return Ok(Some(row.into()));

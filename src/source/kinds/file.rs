@@ -31,8 +31,8 @@ impl Source {
             true => chrono::Utc::now(),
             false => listing::list(&storage, &prefix, name, false).await?.now,
         };
-        let is_data =
-            Format::of(name).is_some() || !folder::known_by_content(&storage, &prefix, &[&file]).await?.is_empty();
+        let is_data = Format::of_named(name).is_some()
+            || !folder::known_by_content(&storage, &prefix, &[&file]).await?.is_empty();
         Ok(Some(Survey {
             place,
             signal: readiness::of_file(&file, settle, now),

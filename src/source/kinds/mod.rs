@@ -7,19 +7,21 @@
 mod delta;
 mod file;
 mod folder;
+mod web;
 
 use serde::{Deserialize, Serialize};
 
 use super::discover::survey::Survey;
 use super::formats::format::Format;
 use super::formats::reading::{Body, ReadOptions};
-use super::formats::rows::Rows;
+use super::formats::rows::{Rows, arrays_in_lone_document};
 use super::handle::Source;
 use super::part::Part;
 use super::{Error, Result};
 use crate::storage::{ETag, Time};
 
 pub use self::delta::DeltaVersion;
+pub use self::web::{Validators, WebFile};
 
 /// Where in the source a version of the table was found.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -38,6 +40,8 @@ pub enum SourceKind {
     /// One file is the whole source, and the rest of the folder is none of ours.
     File,
     Delta(DeltaVersion),
+    /// One file on the web is the whole source.
+    Web(Validators),
 }
 
 impl Place {
@@ -58,6 +62,11 @@ impl Place {
         if matches!(self.kind, SourceKind::Delta(_)) { Format::Parquet } else { part.format() }
     }
 
+    /// Whether its part lies in no store, so that it can be neither copied nor read by ranges.
+    pub fn is_on_the_web(&self) -> bool {
+        matches!(self.kind, SourceKind::Web(_))
+    }
+
     /// Whether a table's log lists the part, and its folder lacks it.
     pub fn lacks(&self, part: &Part) -> bool {
         self.context_of(part).is_some() && part.etag == ETag::default()
@@ -70,6 +79,7 @@ impl Source {
         let problem = match &survey.place.kind {
             SourceKind::Folder | SourceKind::File => self.refusal(survey).await?,
             SourceKind::Delta(_) => self.list_delta_files(survey).await?,
+            SourceKind::Web(_) => None,
         };
         survey.problem = problem.or(survey.problem.take());
         Ok(())
@@ -78,8 +88,8 @@ impl Source {
     /// Whether the parts are still there, and no others. A listing made while upstream cleared them would not be.
     pub async fn still_holds(&self, place: &Place, parts: &[Part]) -> Result<bool> {
         let survey = match (&place.kind, parts) {
-            // A version of a table never changes.
-            (SourceKind::Delta(_), _) => return Ok(true),
+            // A version of a table never changes, and a download was compared when it was read.
+            (SourceKind::Delta(_) | SourceKind::Web(_), _) => return Ok(true),
             (SourceKind::File, [part]) => self.survey_file(&place.folder, &part.name).await,
             (SourceKind::File | SourceKind::Folder, _) => {
                 self.survey_folder(&place.folder, Time::MAX_UTC).await.map(Some)
@@ -93,12 +103,32 @@ impl Source {
         }
     }
 
+    /// The arrays that may hold a part's rows, if the part is one JSON document.
+    pub async fn arrays_in(&self, place: &Place, part: &Part) -> Result<Vec<String>> {
+        match place.format_of(part) {
+            Format::Parquet => Ok(Vec::new()),
+            _ => arrays_in_lone_document(part, self.body_of(place, part).await?).await,
+        }
+    }
+
+    async fn body_of(&self, place: &Place, part: &Part) -> Result<Body> {
+        match &self.web {
+            Some(web) => web.body_of(part).await,
+            None => Ok(Body::Stored(self.folder_of(place).pin(part))),
+        }
+    }
+
     /// The rows of a part that was found at `place`. `body` has its bytes, if the caller has fetched them.
     pub async fn rows(&self, place: &Place, part: &Part, body: Option<Body>, options: ReadOptions) -> Result<Rows> {
         let folder = self.folder_of(place);
-        let body = body.unwrap_or_else(|| Body::Stored(folder.pin(part)));
+        let body = match body {
+            Some(body) => body,
+            None => self.body_of(place, part).await?,
+        };
         match &place.kind {
-            SourceKind::Folder | SourceKind::File => Rows::open(part, body, options, &self.footers).await,
+            SourceKind::Folder | SourceKind::File | SourceKind::Web(_) => {
+                Rows::open(part, body, options, &self.footers).await
+            }
             SourceKind::Delta(table) => self.delta_rows(&folder, table, part, body, options).await,
         }
     }

@@ -2,9 +2,12 @@
 
 use csv_core::{ReadRecordResult, Reader, ReaderBuilder};
 
+use crate::source::formats::reading::{Dialect, Escape};
+
 pub struct Cells {
     parser: Reader,
     has_quotes: bool,
+    has_escapes: bool,
     /// Spaces after a separator belong to no cell.
     pub is_spaced: bool,
     /// The cells, one after another, and then spare room.
@@ -14,10 +17,21 @@ pub struct Cells {
     count: usize,
 }
 
+/// A cell that starts with a quote.
+pub struct QuotedCell {
+    /// Where it starts in its record.
+    pub offset: usize,
+    /// It is just as a writer would quote its text.
+    pub is_closed: bool,
+    pub has_backslash: bool,
+}
+
 impl Cells {
-    pub fn new(separator: u8, has_quotes: bool) -> Self {
-        let parser = ReaderBuilder::new().delimiter(separator).quoting(has_quotes).build();
-        Self { parser, has_quotes, is_spaced: false, text: vec![0; 1_024], ends: vec![0; 64], count: 0 }
+    pub fn new(separator: u8, dialect: &Dialect) -> Self {
+        let (has_quotes, has_escapes) = (dialect.has_quotes, dialect.escape == Escape::Backslash);
+        let parser =
+            ReaderBuilder::new().delimiter(separator).quoting(has_quotes).escape(has_escapes.then_some(b'\\')).build();
+        Self { parser, has_quotes, has_escapes, is_spaced: false, text: vec![0; 1_024], ends: vec![0; 64], count: 0 }
     }
 
     /// Reads the record that `input` starts with, which must be no empty line. Returns it without its line end, or
@@ -64,27 +78,32 @@ impl Cells {
         (0..self.count).map(|at| &self.text[at.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[at]])
     }
 
-    /// Where in `record` the first cell is that starts with a quote and does not end with it.
-    pub fn open_quote_in(&self, record: &[u8]) -> Option<usize> {
-        memchr::memchr(b'"', record).filter(|_| self.has_quotes)?;
-        let mut rest = record;
-        for cell in self.iter() {
-            let after = if rest.starts_with(b"\"") { after_quoted(rest, cell) } else { rest.get(cell.len()..) };
-            let Some(after) = after else { return Some(record.len() - rest.len()) };
-            rest = after.get(1..).unwrap_or_default();
-            rest = &rest[self.padding(rest)..];
-        }
-        None
+    /// Those of `record`, which was read last, up to the first that is not closed.
+    pub fn quoted_cells<'s>(&'s self, record: &'s [u8]) -> impl Iterator<Item = QuotedCell> + 's {
+        let mut rest = Some(record).filter(|_| self.has_quotes && memchr::memchr(b'"', record).is_some());
+        let look_at = move |cell: &[u8]| {
+            let input = rest?;
+            let is_quoted = input.starts_with(b"\"");
+            let after = if is_quoted { after_quoted(input, cell, self.has_escapes) } else { input.get(cell.len()..) };
+            rest = after.map(|it| it.get(1..).unwrap_or_default()).map(|it| &it[self.padding(it)..]);
+            // The parser has dropped a backslash that it took for an escape.
+            let as_written = if after.is_some() { cell } else { &input[..input.len().min(cell.len() + 2)] };
+            let (offset, has_backslash) = (record.len() - input.len(), is_quoted && as_written.contains(&b'\\'));
+            Some(is_quoted.then_some(QuotedCell { offset, is_closed: after.is_some(), has_backslash }))
+        };
+        self.iter().map_while(look_at).flatten()
     }
 }
 
 /// What follows, if `input` starts with `cell` as a writer would quote it.
-fn after_quoted<'a>(input: &'a [u8], cell: &[u8]) -> Option<&'a [u8]> {
-    let mut rest = input;
-    for (number, piece) in cell.split(|byte| *byte == b'"').enumerate() {
-        rest = rest.strip_prefix(if number == 0 { &b"\""[..] } else { b"\"\"" })?.strip_prefix(piece)?;
+fn after_quoted<'a>(input: &'a [u8], cell: &[u8], has_escapes: bool) -> Option<&'a [u8]> {
+    let (mut rest, mut copied) = (input.strip_prefix(b"\"")?, 0);
+    for at in memchr::memchr2_iter(b'"', if has_escapes { b'\\' } else { b'"' }, cell) {
+        let (first, after) = rest.strip_prefix(&cell[copied..at])?.split_first()?;
+        let is_escape = *first == cell[at] || (has_escapes && *first == b'\\');
+        (rest, copied) = (Some(after).filter(|_| is_escape)?, at);
     }
-    rest.strip_prefix(b"\"")
+    rest.strip_prefix(&cell[copied..])?.strip_prefix(b"\"")
 }
 
 /// A line ends with LF, CRLF or CR. Gives the offset after each such end.

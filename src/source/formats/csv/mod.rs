@@ -7,18 +7,18 @@ mod header;
 #[cfg(test)]
 mod tests;
 
-use std::collections::HashSet;
-
 use bytes::{Buf, BytesMut};
 use encoding_rs::{Encoding, UTF_8};
 use futures::stream::Fuse;
 use futures::{StreamExt, TryStreamExt};
 
-use self::cells::{Cells, line_ends};
+use self::cells::{Cells, QuotedCell, line_ends};
 use self::header::Header;
 use super::corruption::Corruption;
 use super::decode::{self, Chunks};
-use super::reading::{ReadOptions, Record, Unreadable};
+use super::reading::{Escape, ReadOptions, Record};
+use super::table::TableHead;
+use super::table::columns::{Cell, Columns};
 use crate::source::Result;
 
 /// The header must end within this much text.
@@ -27,9 +27,12 @@ const HEAD_BYTES: usize = 1 << 20;
 pub struct CsvRows {
     text: Text,
     cells: Cells,
-    /// Each column's name as JSON, with a colon. `None` if it has no name.
-    keys: Vec<Option<String>>,
-    header: Vec<String>,
+    columns: Columns,
+    pub head: TableHead,
+    escape: Escape,
+    /// The part is named as Spark names them.
+    may_be_from_spark: bool,
+    has_quoted_cells: bool,
     max_row_bytes: usize,
     /// The line on which the last row started.
     last_line: u64,
@@ -46,18 +49,42 @@ struct Text {
 
 impl CsvRows {
     /// `usual_separator` is the one that the part's name suggests.
-    pub async fn open(bytes: Chunks, usual_separator: u8, reading: &ReadOptions) -> Result<Self> {
-        let stated = reading.csv.encoding.as_ref().and_then(|name| Encoding::for_label(name.as_bytes()));
+    pub async fn open(
+        bytes: Chunks,
+        usual_separator: u8,
+        may_be_from_spark: bool,
+        options: &ReadOptions,
+    ) -> Result<Self> {
+        let stated = options.csv.encoding.as_ref().and_then(|name| Encoding::for_label(name.as_bytes()));
         let (encoding, chunks) = decode::text(bytes, stated.unwrap_or(UTF_8)).await?;
         let mut text = Text { chunks: chunks.fuse(), unread: BytesMut::new(), line: 1, encoding };
         text.fill(HEAD_BYTES).await?;
-        let header = text.take_header(usual_separator, reading)?;
-        let (separator, names, is_spaced) =
-            header.map_or((usual_separator, Vec::new(), false), |it| (it.separator, it.names, it.is_spaced));
-        let key = |name: &String| (!name.is_empty()).then(|| format!("{}:", serde_json::json!(name)));
-        let (mut cells, keys) = (Cells::new(separator, reading.csv.has_quotes), names.iter().map(key).collect());
-        cells.is_spaced = is_spaced;
-        Ok(Self { text, cells, keys, header: names, max_row_bytes: reading.max_row_bytes, last_line: 0 })
+        let blank = Header { separator: usual_separator, names: Vec::new(), line: 0, bytes: 0..0, is_spaced: false };
+        let Header { separator, names, line, bytes, is_spaced } =
+            text.find_header(usual_separator, options)?.unwrap_or(blank);
+        let mut rows = Self {
+            text,
+            cells: Cells::new(separator, &options.csv),
+            columns: Columns::new(names.clone(), line, options)?,
+            head: TableHead {
+                columns: names,
+                is_guessed: line > 0 && options.needed.is_empty(),
+                separator: Some(separator),
+            },
+            escape: options.csv.escape,
+            may_be_from_spark,
+            has_quoted_cells: false,
+            max_row_bytes: options.max_row_bytes,
+            last_line: 0,
+        };
+        rows.cells.is_spaced = is_spaced;
+        rows.text.advance(bytes.start);
+        if !bytes.is_empty() {
+            rows.cells.read(&rows.text.unread[..bytes.len()], true);
+            rows.expect_sound_quotes(bytes.len())?;
+            rows.text.advance(bytes.len());
+        }
+        Ok(rows)
     }
 
     pub async fn next(&mut self) -> Result<Option<Record>> {
@@ -79,47 +106,46 @@ impl CsvRows {
                 continue;
             };
             self.text.expect_valid(record)?;
-            if let Some(at) = cells.open_quote_in(record) {
-                return Err(Corruption::OpenQuote(self.text.line_at(at)).into());
-            }
             let length = record.len();
+            let lacks_line_end = length == unread.len();
+            self.expect_sound_quotes(length)?;
             self.text.advance(length);
-            if self.cells.iter().any(|cell| !cell.trim_ascii().is_empty()) && !self.repeats_the_header() {
+            let cells =
+                Vec::from_iter(self.cells.iter().map(|cell| Cell::Text(str::from_utf8(cell).unwrap_or_default())));
+            if let Some(row) = self.columns.row(&cells, length) {
                 let lines_skipped = line - std::mem::replace(&mut self.last_line, line) - 1;
-                return Ok(Some(Record { lines_skipped, row: self.row(length).map(Into::into), ..None.into() }));
+                return Ok(Some(Record { lines_skipped, row, offset: None, lacks_line_end }));
             }
         }
     }
 
-    /// As where exports were joined. In a table of one column, such a row may well be data.
-    fn repeats_the_header(&self) -> bool {
-        let names = self.cells.iter().map(|cell| cell.strip_prefix("\u{feff}".as_bytes()).unwrap_or(cell).trim_ascii());
-        self.header.len() > 1 && names.eq(self.header.iter().map(String::as_bytes))
-    }
-
-    /// `length` is that of the record.
-    fn row(&self, length: usize) -> Result<Vec<u8>, Unreadable> {
-        if self.cells.iter().len() != self.keys.len() {
-            return Err(Unreadable::CellCount { found: self.cells.iter().len(), wanted: self.keys.len() });
-        }
-        let mut row = Vec::with_capacity(length + 24 * self.keys.len());
-        row.push(b'{');
-        for (at, (key, cell)) in self.keys.iter().zip(self.cells.iter()).enumerate().filter(|(_, it)| !it.1.is_empty())
-        {
-            match key {
-                Some(key) => {
-                    row.extend((row.len() > 1).then_some(b','));
-                    row.extend_from_slice(key.as_bytes());
-                    let text = str::from_utf8(cell).unwrap_or_default();
-                    serde_json::to_writer(&mut row, text).expect("writing to memory cannot fail");
+    /// Checks the record that was read last, which is the first `length` bytes of what is unread.
+    fn expect_sound_quotes(&mut self, length: usize) -> Result<(), Corruption> {
+        let mut open_quote = None;
+        for QuotedCell { offset, is_closed, has_backslash } in self.cells.quoted_cells(&self.text.unread[..length]) {
+            let line = || self.text.line_at(offset);
+            match (self.escape, is_closed) {
+                (Escape::Unset, _) if has_backslash && (self.may_be_from_spark || !is_closed) => {
+                    return Err(Corruption::Backslash(line()));
                 }
-                // pandas and R put their row labels there.
-                None if at == 0 => {}
-                None => return Err(Unreadable::NamelessCell(at + 1)),
+                (Escape::Backslash, false) if has_backslash => return Err(Corruption::LoneBackslash(line())),
+                (_, false) => open_quote = Some(line()),
+                (_, true) => self.has_quoted_cells = true,
             }
         }
-        row.push(b'}');
-        if row.len() > self.max_row_bytes { Err(Unreadable::TooLong) } else { Ok(row) }
+        match open_quote {
+            None => Ok(()),
+            Some(line) if self.has_quoted_cells || self.has_quoted_cell_ahead() => Err(Corruption::BrokenQuote(line)),
+            Some(line) => Err(Corruption::OpenQuote(line)),
+        }
+    }
+
+    /// Each later line that is at hand is read on its own.
+    fn has_quoted_cell_ahead(&mut self) -> bool {
+        let lines = self.text.unread[..].split(|byte| b"\r\n".contains(byte)).skip(1).filter(|line| !line.is_empty());
+        lines
+            .into_iter()
+            .any(|line| self.cells.read(line, true).is_some() && self.cells.quoted_cells(line).any(|it| it.is_closed))
     }
 }
 
@@ -167,27 +193,16 @@ impl Text {
         Corruption::Encoding { line: self.line_at(offset), encoding: self.encoding.name().into() }
     }
 
-    /// Takes any title too. `None` if the part is blank, as Spark leaves one that has no rows.
-    fn take_header(&mut self, usual_separator: u8, reading: &ReadOptions) -> Result<Option<Header>, Corruption> {
-        let head = &self.unread[..self.unread.len().min(HEAD_BYTES)];
-        let whole_lines = &head[..if self.chunks.is_done() { head.len() } else { line_ends(head).last().unwrap_or(0) }];
-        self.expect_valid(whole_lines)?;
-        let header = Header::find(head, self.chunks.is_done(), &reading.csv, usual_separator, &reading.needed);
-        // UTF-16 with no byte order mark passes for UTF-8.
-        if let Some(at) = memchr::memchr(0, &head[..header.as_ref().map_or(head.len(), |it| it.end)]) {
-            return Err(self.wrong_encoding(at));
+    /// `None` if the part is blank, as Spark leaves one that has no rows.
+    fn find_header(&self, usual_separator: u8, options: &ReadOptions) -> Result<Option<Header>, Corruption> {
+        let (head, is_all) = (&self.unread[..self.unread.len().min(HEAD_BYTES)], self.chunks.is_done());
+        match head {
+            [1..=255, 0, ..] => return Err(Corruption::Utf16("utf-16le".into())),
+            [0, 1..=255, ..] => return Err(Corruption::Utf16("utf-16be".into())),
+            _ => self.expect_valid(&head[..if is_all { head.len() } else { line_ends(head).last().unwrap_or(0) }])?,
         }
-        let Some(header) = header else {
-            let is_blank = self.chunks.is_done() && head.trim_ascii().is_empty();
-            return if is_blank { Ok(None) } else { Err(Corruption::NoHeader(reading.needed.clone())) };
-        };
-        let (line, mut seen) = (self.line_at(header.start), HashSet::new());
-        if header.has_open_quote {
-            return Err(Corruption::OpenQuote(line));
-        } else if let Some(name) = header.names.iter().find(|name| !name.is_empty() && !seen.insert(*name)) {
-            return Err(Corruption::RepeatedColumn { name: name.clone(), line });
-        }
-        self.advance(header.end);
-        Ok(Some(header))
+        let header = Header::find(head, is_all, usual_separator, options);
+        let end = header.as_ref().ok().and_then(Option::as_ref).map_or(head.len(), |it| it.bytes.end);
+        memchr::memchr(0, &head[..end]).map_or(header, |at| Err(self.wrong_encoding(at)))
     }
 }

@@ -19,7 +19,7 @@ fn reading(needed: &[&str]) -> ReadOptions {
 async fn read(bytes: &[u8], chunk_bytes: usize, reading: &ReadOptions) -> Result<Vec<(u64, String)>> {
     let chunks = Vec::from_iter(bytes.chunks(chunk_bytes).map(|chunk| Ok(bytes::Bytes::copy_from_slice(chunk))));
     let (mut rows, mut line, mut all) =
-        (CsvRows::open(stream::iter(chunks).boxed(), b',', reading).await?, 0, Vec::new());
+        (CsvRows::open(stream::iter(chunks).boxed(), b',', false, reading).await?, 0, Vec::new());
     while let Some(Record { lines_skipped, row, .. }) = rows.next().await? {
         line += lines_skipped + 1;
         all.push((line, row.map_or_else(|why| why.to_string(), |row| String::from_utf8(row.into()).unwrap())));
@@ -71,7 +71,7 @@ async fn a_rejected_row_has_the_files_own_line() {
         [
             (4, r#"{"sku":"a\r\nb","n":"1"}"#),
             (7, "it has 4 cells, and the header has 3"),
-            (8, "it has 1 cells, and the header has 3"),
+            (8, "it has 1 cell, and the header has 2; if a row may leave out its last cells, set ShortRows=true"),
             (9, "it has a value in column 3, which has no name in the header"),
         ]
     );
@@ -99,7 +99,12 @@ async fn what_cannot_be_read_rightly_is_refused_by_line_and_cause() {
 
 #[tokio::test]
 async fn the_settings_say_what_the_file_cannot() {
-    let csv = Dialect { separator: Some(b':'), has_quotes: false, encoding: Some("windows-1252".into()) };
+    let csv = Dialect {
+        separator: Some(b':'),
+        has_quotes: false,
+        encoding: Some("windows-1252".into()),
+        ..Dialect::default()
+    };
     let rows = read(b"sku:a,b\n\"\x80:\xE9\n", 100, &ReadOptions { csv, ..reading(&["sku"]) }).await.unwrap();
     assert_eq!(rows, [(2, r#"{"sku":"\"€","a,b":"é"}"#.into())]);
 }

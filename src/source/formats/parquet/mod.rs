@@ -4,7 +4,6 @@
 
 mod file;
 pub mod form;
-pub mod isolation;
 mod json;
 mod meaning;
 pub mod notes;
@@ -30,6 +29,7 @@ use self::json::Encoder;
 use self::schema::Footer;
 pub use self::schema::Footers;
 use super::corruption::Corruption;
+use super::isolation;
 use super::reading::{Body, ReadOptions, Row};
 use crate::source::{Error, Result};
 

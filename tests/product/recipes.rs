@@ -43,3 +43,15 @@ async fn a_destination_that_starts_empty_is_whole_whenever_run_and_verify_succee
         assert!(!is_good || (site.call("verify").await.code == Some(0) && site.ids().len() == count));
     }
 }
+
+#[tokio::test]
+#[ignore = "needs duckdb"]
+async fn a_join_of_two_tables_is_published_through_duckdb() {
+    let site = Site::new().set("Source", "joined.parquet").set("NameTemplate", "{sku}.json");
+    site.write("products.csv", "sku,title\n007,Lamp\n8,Rug\n");
+    site.write("stock.csv", "sku,count\n007,3\n");
+    let ended = follow(&site, "sh", "join.sh", ".").await;
+    assert_eq!(ended.code, Some(0), "{ended:?}");
+    assert_eq!(site.read("out/007.json"), r#"{"sku":"007","title":"Lamp","in_stock":3}"#);
+    assert_eq!(site.ids(), ["007", "8"]);
+}

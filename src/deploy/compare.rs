@@ -170,7 +170,7 @@ impl<'a> Comparer<'a> {
 
     fn count_stale(&mut self, name: &str, epoch: Option<u64>) {
         self.impact.own += 1;
-        self.impact.stale.add(name);
+        self.impact.add_stale(name, self.shaping);
         if epoch.is_some_and(|epoch| epoch < self.left_behind_before) {
             self.impact.left_behind.add(name);
         }

@@ -25,9 +25,7 @@ async fn rehearse(job: &Job, View { work, mut stored }: View, force: bool) -> Re
             new.enter_in(&mut stored.state);
             new_layout = Some(new.layout);
         }
-        (Decision::Reconsider, _) => {
-            stored.state.change_release(|it, epoch| it.reconsider(&job.settings, policy.waiver(), epoch))
-        }
+        (Decision::Reconsider, _) => stored.state.change_release(|it, epoch| it.reconsider(&job.settings, epoch)),
         _ => {}
     }
     if stored.state.release.pause.is_none() {
@@ -50,7 +48,8 @@ async fn rehearse(job: &Job, View { work, mut stored }: View, force: bool) -> Re
     let work = &work.scratch(&job.source.folder_of(&place).storage)?;
     let (settings, case) = (generation.for_build(), job.destination.letter_case().await);
     let layout = Layout { ignored, ..Layout::new(parts, place, sizes, settings, false, &[]) };
-    let assembler = Assembler::new(work, generation.id.0, (&layout, &generation.data.layout), settings, case);
+    let layout_name = work.save(generation.id.0, "layout", &layout).await?;
+    let assembler = Assembler::new(work, generation.id.0, (&layout, &layout_name), settings, case);
     if let Some(Stage::Building(build)) = release.coming().map(|it| it.stage.clone()) {
         let assembled = match build {
             Build::Converting { .. } => assembler.build(&job.source, &job.progress).await?,
@@ -90,7 +89,7 @@ async fn foretell(
         .coming()
         .map_or(deploy.current.as_ref().map(|it| it.target.clone()), |it| target_of_candidate(it, release));
     let (generation, target) = release.unfinished().zip(target).ok_or(Error::Overtaken)?;
-    let (snapshot, index) = (target.snapshot.load(work).await?, assembler.index_of(&target.snapshot).await?);
+    let ((snapshot, catalog), index) = (target.snapshot.open(work).await?, assembler.index_of(&target.snapshot).await?);
     let mut comparer = Comparer::of(work, deploy, &target, &snapshot.rules, &index).await?;
     comparer.survey(&job.destination, |_, _| {}).await?;
     let (unchanged, changed, stale) = (comparer.unchanged.len(), comparer.different.len(), &comparer.impact.stale);
@@ -110,9 +109,9 @@ async fn foretell(
         let evidence = Evidence {
             impact,
             like_undone,
-            ..evidence::beside_published(work, release, candidate, &snapshot, &index).await?
+            ..evidence::beside_published(work, release, candidate, (&snapshot, &catalog), &index).await?
         };
-        let Review { number, outcome: verdict, warnings } = release.review(candidate, &evidence);
+        let Review { number, outcome: verdict, warnings, .. } = release.review(candidate, &evidence);
         outcome = outcome.warning_of(&warnings);
         let stop = match verdict {
             ReviewOutcome::Pass => None,

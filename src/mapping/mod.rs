@@ -1,10 +1,12 @@
 //! Turns one row into its names and bodies. Nothing here makes a request.
 //!
 //! [`Mapper`] takes a row through `types`, `requirement` (`Where`) and `fields`, and has `naming` fill in each endpoint's
-//! `template`. On the way it adds the row to the `profile`, from which `open_api` makes the schemas.
+//! `template`. On the way it adds the row to the `profile`, from which `open_api` makes the schemas. `changes`
+//! compares two versions of some bodies.
 //!
 //! What is hidden later is taken out of stored bodies: members by a `redactor`, and rows by the keys that are `withdrawn`.
 
+mod changes;
 mod dates;
 mod endpoint;
 mod fields;
@@ -25,13 +27,16 @@ mod types;
 mod visibility;
 mod withdrawn;
 
+pub use self::changes::{Changes, MemberChanges, SMALL_TABLE, VersionPair};
 pub use self::endpoint::{Endpoint, List, SortMember};
 pub use self::fields::Field;
 pub use self::lists::{Item, Lists, split_item};
 pub use self::mapper::{Mapped, Mapper};
 pub use self::member_usage::{MemberUsage, Setting};
 pub use self::naming::{Namer, RowError, check_name, read_row};
-pub use self::profile::{MOST_PROFILED_MEMBERS, Profile, Profiled, Profiling};
+pub use self::profile::{
+    ANY_KEY, MOST_PROFILED_MEMBERS, Occurrences, Profile, Profiled, Profiling, Shape, Signs, Variety, is_in_a_map,
+};
 pub use self::redactor::Redactor;
 pub use self::requirement::{Matcher, Requirement};
 pub use self::rules::{KeyCase, Reading, Rules, Shaping};

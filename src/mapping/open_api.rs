@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::endpoint::Endpoint;
 use super::fields::Field;
-use super::profile::{Profile, Shape};
+use super::profile::{ANY_KEY, Profile, Shape};
 use super::rules::Shaping;
 use super::template::{Filter, PAGE};
 use crate::json::JsonTypes;
@@ -123,7 +123,9 @@ fn schema(shape: &Shape, fields: &[Field]) -> Value {
             [one] => json!({ "type": one }),
             several => json!({ "type": several }),
         };
-        if types.meets(JsonTypes::OBJECT) && !shape.members.is_empty() {
+        if types.meets(JsonTypes::OBJECT) && shape.is_map {
+            schema["additionalProperties"] = shape.members.get(ANY_KEY).map_or(json!({}), |it| self::schema(it, &[]));
+        } else if types.meets(JsonTypes::OBJECT) && !shape.members.is_empty() {
             schema["properties"] = properties(shape, fields).into();
         }
         schema

@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 
 use super::generation::{Generation, GenerationId, PruningPutOff};
-use super::guards::hold_reason::Waiver;
 use super::history::HistoryEntry;
 use super::hold::is_wanted_by_another_worker;
 use super::outbox::Event;
@@ -20,7 +19,8 @@ pub struct Candidate {
     pub epoch: u64,
     pub stage: Stage,
     pub options: Options,
-    pub waiver: Waiver,
+    /// A person has let it pass the guards.
+    pub is_approved: bool,
     /// Newer data waits until this candidate is bad, held or live.
     pub protected: bool,
     /// It has been live before. A rollback undid it, and `approve` has brought it back.
@@ -63,7 +63,7 @@ pub enum Adoption {
 
 impl Candidate {
     pub fn new(generation: GenerationId, epoch: u64, stage: Stage, options: Options) -> Self {
-        Self { generation, epoch, stage, options, waiver: Waiver::None, protected: false, was_live: false }
+        Self { generation, epoch, stage, options, is_approved: false, protected: false, was_live: false }
     }
 
     pub fn is_under_way(&self) -> bool {
@@ -120,9 +120,7 @@ impl Release {
             *limits = limits.keeping(earlier.settings.holding.limits);
         }
         self.end_guard_hold();
-        if candidate.options.forced {
-            self.end_undone_holds(|it| it.has_the_data_of(&generation));
-        }
+
         self.last_number = self.last_number.max(generation.number);
         self.generations.insert(generation.id, generation);
         self.candidate = Some(candidate);

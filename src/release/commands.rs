@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use super::candidate::{Candidate, Options, Stage};
 use super::command_error::CommandError;
 use super::generation::{Generation, GenerationId};
-use super::guards::hold_reason::Waiver;
 use super::hiding::Exposure;
 use super::live::{Live, Purpose};
 use super::published::Kept;
@@ -62,7 +61,7 @@ impl Release {
             self.reopen_guard_hold(request.epoch);
         }
         // Newer data waits, or it would take the candidate's place and the approval would come to nothing.
-        self.candidate.iter_mut().for_each(|it| (it.waiver, it.protected) = (Waiver::Approval, true));
+        self.candidate.iter_mut().for_each(|it| (it.is_approved, it.protected) = (true, true));
         Ok(number)
     }
 

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::guards::precedents::Precedents;
 use super::hiding::LeftOut;
 use super::settings::{GenerationSettings, Pruning};
 use crate::cursor::Timestamp;
@@ -29,6 +30,7 @@ pub struct Generation {
     pub snapshot: Option<SnapshotId>,
     /// The name of the list of members that it or an earlier generation has published, once it is reviewed.
     pub known_members: Option<String>,
+    pub precedents: Precedents,
     pub pruning_put_off: Option<PruningPutOff>,
     pub left_out: LeftOut,
     /// Its snapshot must lose the members that these do not show, before it is deployed.

@@ -10,7 +10,6 @@ use super::candidate::{Candidate, Options, Stage};
 use super::command_error::CommandError;
 use super::commands::Request;
 use super::generation::{Generation, GenerationId};
-use super::guards::hold_reason::Waiver;
 use super::live::{Live, Purpose};
 use super::settings::GenerationSettings;
 use super::state::Release;
@@ -152,7 +151,7 @@ impl Release {
             return Ok(());
         };
         let candidate = Candidate::new(generation, epoch, Stage::Built, Options { adoption: None, ..options });
-        self.candidate = Some(Candidate { was_live: true, waiver: Waiver::Approval, protected: true, ..candidate });
+        self.candidate = Some(Candidate { was_live: true, is_approved: true, protected: true, ..candidate });
         Ok(())
     }
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::candidate::{Candidate, Options, Stage};
 use super::generation::{Generation, GenerationId};
-use super::guards::hold_reason::{HoldReason, Waiver};
+use super::guards::hold_reason::HoldReason;
 use super::guards::wording::Held;
 use super::outbox::Event;
 use super::settings::GenerationSettings;
@@ -116,9 +116,9 @@ impl Release {
     }
 
     /// Has the generation that the guards hold reviewed again, with the limits and the way of serving of `settings`.
-    pub fn reconsider(&mut self, settings: &GenerationSettings, waiver: Waiver, epoch: u64) {
+    pub fn reconsider(&mut self, settings: &GenerationSettings, epoch: u64) {
         let Some(candidate) = self.reopen_guard_hold(epoch) else { return };
-        candidate.waiver = waiver;
+
         let id = candidate.generation;
         let held = &mut self.generation_mut(id).settings;
         if settings.build_as(held) {

@@ -3,9 +3,10 @@
 use super::candidate::Candidate;
 use super::generation::{Generation, GenerationId};
 use super::guards::evidence::Evidence;
-use super::guards::hold_reason::{HoldReason, Waiver};
+use super::guards::hold_reason::HoldReason;
 use super::guards::limits::Limits;
-use super::guards::{self, named_members};
+use super::guards::precedents::Precedents;
+use super::guards::{self, named_members, rows};
 use super::hold::LastHold;
 use super::settings::GenerationSettings;
 use super::state::Release;
@@ -23,13 +24,15 @@ pub struct Review {
     pub number: u64,
     pub outcome: ReviewOutcome,
     pub warnings: Vec<ReleaseWarning>,
+    /// What the guards remember once it is published.
+    pub precedents: Precedents,
 }
 
 /// What a candidate is held to.
 #[derive(Clone, Copy)]
 pub struct Terms {
     pub limits: Limits,
-    pub waiver: Waiver,
+    pub is_approved: bool,
 }
 
 impl Release {
@@ -44,25 +47,37 @@ impl Release {
         generation.settings.give_the_site_of(&held.settings).then_some(hold)
     }
 
+    pub fn precedents(&self) -> Precedents {
+        self.published_generation().map(|it| it.precedents.clone()).unwrap_or_default()
+    }
+
     /// A candidate with the reports of the last held generation has that one's limits and approval.
     pub fn terms_of(&self, candidate: &Candidate) -> Terms {
         let generation = &self[candidate.generation];
         let own = generation.settings.holding.limits;
         let limits = self.last_hold_like(generation).map_or(own, |(_, held)| own.keeping(held.settings.holding.limits));
         let is_approved = self.last_hold_of_site(generation).is_some_and(|hold| hold.is_approved);
-        Terms { limits, waiver: if is_approved { Waiver::Approval } else { candidate.waiver } }
+        Terms { limits, is_approved: is_approved || candidate.is_approved }
     }
 
     pub fn review(&self, candidate: &Candidate, evidence: &Evidence) -> Review {
-        let (generation, Terms { limits, waiver }) = (&self[candidate.generation], self.terms_of(candidate));
+        let (generation, Terms { limits, is_approved }) = (&self[candidate.generation], self.terms_of(candidate));
+        let published = self.published_in(&generation.settings.destination);
         let mut reasons = [
             named_members::reasons(&generation.settings, &evidence.members, evidence.published_members.as_ref()),
             evidence.fields.reasons.clone(),
             guards::reasons_in(evidence, generation, limits.in_force()),
+            published.map_or_else(Vec::new, |it| rows::reasons(it, generation, evidence)),
             self.reasons_in_history(generation),
         ]
         .concat();
-        reasons.retain(|reason| reason.waiver() > waiver);
+        let (earlier, loss) = (self.precedents(), evidence.loss(published, generation));
+        reasons.retain(|reason| !earlier.excuse(reason, loss, limits));
+        let precedents = match published {
+            _ if candidate.was_live => generation.precedents.clone(),
+            Some(published) if published.has_the_reports_of(generation) => earlier,
+            _ => earlier.after(&reasons, loss),
+        };
         let by_reports = self.number_by_reports(generation);
         let is_served = self.served().any(|it| it.has_the_reports_of(generation));
         let undone = self
@@ -71,30 +86,30 @@ impl Release {
             .find(|it| *it == by_reports)
             .or(evidence.like_undone.filter(|_| !is_served));
         let of_last_hold = self.last_hold_like(generation).map(|(_, held)| held.number);
-        let (number, outcome) = match waiver {
-            Waiver::Approval if candidate.was_live => (generation.number, ReviewOutcome::Pass),
+        let (number, outcome) = match undone {
+            _ if is_approved && candidate.was_live => (generation.number, ReviewOutcome::Pass),
             // A person who has approved a number looks for that number.
-            Waiver::Approval => (of_last_hold.unwrap_or(by_reports), ReviewOutcome::Pass),
-            Waiver::None if let Some(number) = undone => (number, ReviewOutcome::Undone),
-            _ if reasons.is_empty() => (by_reports, ReviewOutcome::Pass),
-            _ => (of_last_hold.unwrap_or_else(|| self.own_number(generation)), ReviewOutcome::Hold(reasons)),
+            _ if is_approved => (of_last_hold.unwrap_or(by_reports), ReviewOutcome::Pass),
+            Some(number) => (number, ReviewOutcome::Undone),
+            None if reasons.is_empty() => (by_reports, ReviewOutcome::Pass),
+            None => (of_last_hold.unwrap_or_else(|| self.own_number(generation)), ReviewOutcome::Hold(reasons)),
         };
-        Review { number, outcome, warnings: guards::warnings_in(evidence, generation, limits.in_force()) }
+        Review { number, outcome, precedents, warnings: guards::warnings_in(evidence, generation, limits.in_force()) }
     }
 
     /// Carries out the review of the candidate. If it passes, it goes live in `epoch`.
     pub fn apply_review(&mut self, evidence: &Evidence, epoch: u64) {
         let Some(candidate) = self.candidate.take() else { return };
-        let (Review { number, outcome, warnings }, terms) =
+        let (Review { number, outcome, warnings, precedents }, terms) =
             (self.review(&candidate, evidence), self.terms_of(&candidate));
         self.renumber(candidate.generation, number);
         let generation = self.generation_mut(candidate.generation);
         generation.settings.holding.limits = terms.limits;
-        generation.known_members = evidence.fields.known_members.clone();
+        (generation.known_members, generation.precedents) = (evidence.fields.known_members.clone(), precedents);
         match outcome {
             ReviewOutcome::Pass => {
                 let warnings = warnings.iter().map(ToString::to_string).collect();
-                self.promote(&candidate, terms.waiver == Waiver::Approval, warnings, epoch);
+                self.promote(&candidate, terms.is_approved, warnings, epoch);
             }
             ReviewOutcome::Hold(reasons) => self.hold_for_guards(&candidate, reasons),
             // From now on this data is known as the undone one, and is not read again.

@@ -98,7 +98,7 @@ impl SkipReason {
             Self::Bad(error) => error.to_string(),
             Self::Held(hold) => hold.to_string(),
             Self::Undone(number) => format!(
-                "the data in {source} is generation {number}, which a rollback has undone; `approve {number}`, --force or newer data starts the next run"
+                "the data in {source} is generation {number}, which a rollback has undone; `approve {number}` or newer data starts the next run"
             ),
             Self::Paused(Pause { since, reason }) => {
                 let reason = reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use super::generation::PruningPutOff;
 use super::guards::evidence::Comparison;
 use crate::snapshot::Files;
+use crate::text::shortened;
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -16,6 +17,8 @@ pub enum ReleaseWarning {
     /// These files fit the template, and are not the job's.
     OthersFiles(Files),
     SiteWasGone,
+    /// These members are new, and have no value yet.
+    EmptyMembers(Vec<String>),
     /// Pruning is off, so these reports stay as they were written.
     StaleMayShowHidden(Files),
 }
@@ -31,6 +34,11 @@ impl fmt::Display for ReleaseWarning {
             Self::StaleMayShowHidden(files) => write!(
                 f,
                 "no row gives {files} any more, and nothing is pruned, so a member that is hidden now may still be public there"
+            ),
+            Self::EmptyMembers(members) => write!(
+                f,
+                "{} is new and has no value yet; its values will be published unless Exclude hides it",
+                shortened(&members.join(", "))
             ),
             Self::SiteWasGone => f.write_str("the reports had gone from the destination, and were written again"),
         }

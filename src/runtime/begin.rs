@@ -9,8 +9,8 @@ use super::tidy;
 use crate::compat::nuget::adoption;
 use crate::cursor::Timestamp;
 use crate::release::{
-    Adoption, Candidate, DataVersion, Generation, GenerationId, LeftOut, Options, PruningPutOff, RestartPolicy, Stage,
-    Waiver,
+    Adoption, Candidate, DataVersion, Generation, GenerationId, LeftOut, Options, Precedents, PruningPutOff,
+    RestartPolicy, Stage,
 };
 use crate::snapshot::{Build, Catalog, DataWarning, Layout, Totals};
 use crate::source::{Signal, Survey};
@@ -122,6 +122,7 @@ impl Finder<'_> {
             totals: Totals { parts: layout.parts.len() as u64, ..Totals::default() },
             snapshot: None,
             known_members: None,
+            precedents: Precedents::default(),
             left_out: LeftOut { rows: state.release.withdrawn.clone(), ..LeftOut::default() },
             to_hide: Vec::new(),
             pruning_put_off: is_public_already.then_some(PruningPutOff::PublishedByTheOriginal),
@@ -130,8 +131,9 @@ impl Finder<'_> {
         let options = Options { began: survey.now, forced, skip_unchanged, keep_generations, adoption };
         let previous_catalog = previous_catalog.filter(|_| takes_pieces_over);
         let stage = Stage::Building(Build::Converting { tasks: layout.conversions.len(), previous_catalog });
-        let waiver = if is_public_already { Waiver::Approval } else { policy.waiver() };
-        let candidate = Candidate { waiver, ..Candidate::new(generation.id, epoch, stage, options) };
+
+        let candidate =
+            Candidate { is_approved: is_public_already, ..Candidate::new(generation.id, epoch, stage, options) };
         Ok(NewGeneration { generation, candidate, layout, layout_file })
     }
 }

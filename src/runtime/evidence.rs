@@ -9,8 +9,12 @@ use super::hiding::Hider;
 use super::job::Job;
 use super::state::{State, target_of_candidate};
 use crate::deploy::Comparer;
-use crate::release::{Candidate, Comparison, Evidence, Generation, GenerationId, Release, Terms, Waiver};
-use crate::snapshot::{Entry, Index, RowSet, Snapshot, StoredRows};
+use crate::mapping::Endpoint;
+use crate::release::{
+    Candidate, Comparison, CutPart, Evidence, Generation, GenerationId, Release, SizedEndpoint, Terms,
+};
+use crate::snapshot::{Catalog, EndpointSize, Entry, Index, Layout, PartTally, RowSet, Snapshot, StoredRows};
+use crate::source::Part;
 use crate::work::{WorkArea, epoch_of, unless_damaged};
 
 /// The evidence, with the name of the comparison with the destination if one was made. `None` if the task was halted.
@@ -48,7 +52,7 @@ pub async fn gather(
         Ok(Some((comparer.into_impact(destination).await?, compared)))
     };
     let (found, evidence) =
-        futures::try_join!(in_destination, beside_published(work, release, candidate, &snapshot, &index))?;
+        futures::try_join!(in_destination, beside_published(work, release, candidate, (&snapshot, &catalog), &index))?;
     let like_undone = Hider { job: task.job, work, release, epoch: candidate.epoch }.undone_like(generation).await?;
     Ok(found.map(|(impact, compared)| (Evidence { impact, like_undone, ..evidence }, compared)))
 }
@@ -60,32 +64,72 @@ async fn check_rows_taken_over(reports: &StoredRows<'_>, generation: GenerationI
     Ok(reports.read(&to_write).try_for_each(|_| std::future::ready(Ok(()))).await?)
 }
 
-/// All of the evidence that needs no look at the destination. `snapshot` and `index` are the candidate's.
+/// All of the evidence that needs no look at the destination. `opened` and `index` are the candidate's.
 pub async fn beside_published(
     work: &WorkArea,
     release: &Release,
     candidate: &Candidate,
-    snapshot: &Snapshot,
+    opened: (&Snapshot, &Catalog),
     index: &Index,
 ) -> Result<Evidence> {
-    let (published, terms) = (release.published_generation(), release.terms_of(candidate));
-    let published_snapshot = match published.and_then(|it| it.snapshot.as_ref()) {
-        Some(id) => unless_damaged(id.load(work).await)?,
+    let (generation, terms) = (&release[candidate.generation], release.terms_of(candidate));
+    let published = match release.published_generation().and_then(|it| it.snapshot.as_ref()) {
+        Some(id) => unless_damaged(id.open(work).await)?,
         None => None,
     };
-
-    let (comparison, fields) = futures::try_join!(
-        compare(work, release, &release[candidate.generation], terms, index),
-        field_findings(work, release, candidate, snapshot, published_snapshot.as_ref()),
+    let earlier = published.as_ref().map(|(snapshot, catalog)| (snapshot, catalog));
+    let same_site = earlier.filter(|_| release.published_in(&generation.settings.destination).is_some());
+    let (comparison, fields, cut_part) = futures::try_join!(
+        compare(work, release, generation, terms, index),
+        field_findings(work, release, candidate, opened, earlier),
+        cut_part(work, same_site, opened),
     )?;
-    let published_members = published_snapshot.map(|it| (it.member_usage, it.rules));
-    Ok(Evidence {
-        comparison,
-        fields,
-        members: snapshot.member_usage.clone(),
-        published_members,
-        ..Evidence::default()
-    })
+    let endpoints = same_site.map_or_else(Vec::new, |earlier| shared_endpoints(earlier, opened));
+    let (members, published_members) =
+        (opened.0.member_usage.clone(), published.map(|(it, _)| (it.member_usage, it.rules)));
+    Ok(Evidence { comparison, fields, members, published_members, endpoints, cut_part, ..Evidence::default() })
+}
+
+/// An endpoint whose settings have changed is meant to have another size.
+fn shared_endpoints<'a>(before: (&'a Snapshot, &Catalog), after: (&'a Snapshot, &Catalog)) -> Vec<SizedEndpoint> {
+    let sized = |(snapshot, catalog): (&'a Snapshot, &Catalog)| {
+        Vec::from_iter(snapshot.rules.shaping.endpoints.iter().zip(catalog.endpoint_sizes()))
+    };
+    let earlier = sized(before);
+    let with_earlier = |(endpoint, after): (&Endpoint, EndpointSize)| {
+        let (_, before) = earlier.iter().find(|(it, _)| *it == endpoint)?;
+        Some(SizedEndpoint { name: endpoint.name.as_str().into(), before: *before, after })
+    };
+    sized(after).into_iter().filter_map(with_earlier).collect()
+}
+
+async fn cut_part(
+    work: &WorkArea,
+    before: Option<(&Snapshot, &Catalog)>,
+    (snapshot, catalog): (&Snapshot, &Catalog),
+) -> Result<Option<CutPart>> {
+    let tallies = catalog.tallies();
+    let Some((earlier, earlier_catalog)) = before.filter(|_| tallies.iter().any(|it| it.lacks_line_end)) else {
+        return Ok(None);
+    };
+    let layouts = futures::try_join!(work.load::<Layout>(&earlier.layout), work.load::<Layout>(&snapshot.layout));
+    let (Some((was, now)), earlier_tallies) = (unless_damaged(layouts)?, earlier_catalog.tallies()) else {
+        return Ok(None);
+    };
+    let is_cut = |(part, tally): (&Part, &PartTally)| {
+        // One file under `*` has another name each day.
+        let is_the_only_one = was.parts.len() == 1 && now.parts.len() == 1;
+        let at = if is_the_only_one { 0 } else { was.parts.binary_search_by(|it| it.name.cmp(&part.name)).ok()? };
+        let (before, after) =
+            (earlier_tallies.get(at).filter(|it| !it.lacks_line_end)?.counts.rows(), tally.counts.rows());
+        (after < before).then(|| CutPart { name: part.name.clone(), before, after })
+    };
+    Ok(now
+        .parts
+        .iter()
+        .zip(&tallies)
+        .filter(|(part, tally)| tally.lacks_line_end && part.format().is_csv())
+        .find_map(is_cut))
 }
 
 async fn compare(
@@ -101,7 +145,7 @@ async fn compare(
     if generation.settings.rules.shaping.has_lists() && !generation.has_the_reports_of(published) {
         comparison.rows = Some((published.totals.counts.accepted, generation.totals.counts.accepted));
     }
-    let counts_changes = terms.limits.in_force().changed.is_some() && terms.waiver == Waiver::None;
+    let counts_changes = terms.limits.in_force().changed.is_some() && !terms.is_approved;
     if let Some(snapshot) = published.snapshot.as_ref().filter(|_| counts_changes) {
         let count = |_, entry: Entry| {
             comparison.changed += u64::from(index.find(entry.name).is_none_or(|report| report.md5 != entry.md5()));

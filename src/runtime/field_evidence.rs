@@ -1,52 +1,65 @@
-//! Has `FieldGuard` compare the candidate's profile with that of the published generation.
+//! Has `FieldGuard` compare the candidate's profile and sample with those of the published generation.
 
-use super::error::Result;
 use crate::mapping::Profile;
-use crate::release::{Candidate, FieldFindings, Generation, GenerationSettings, KnownMembers, Release, Reviewed};
-use crate::snapshot::Snapshot;
-use crate::work::{WorkArea, unless_damaged};
+use crate::release::{Candidate, FieldFindings, FieldGuard, Generation, KnownMembers, Release, Reviewed};
+use crate::snapshot::sample::{self, Sampled};
+use crate::snapshot::{Catalog, Snapshot};
+use crate::work::{Result, WorkArea, unless_damaged};
 
 pub async fn field_findings(
     work: &WorkArea,
     release: &Release,
     candidate: &Candidate,
-    snapshot: &Snapshot,
-    published_snapshot: Option<&Snapshot>,
-) -> Result<FieldFindings> {
+    (snapshot, catalog): (&Snapshot, &Catalog),
+    earlier: Option<(&Snapshot, &Catalog)>,
+) -> super::Result<FieldFindings> {
     let (generation, published) = (&release[candidate.generation], release.published_generation());
     let Some(profile) = snapshot.profile.as_ref().filter(|_| !candidate.was_live) else {
-        return Ok(FieldFindings { reasons: Vec::new(), known_members: generation.known_members.clone() });
+        return Ok(FieldFindings { known_members: generation.known_members.clone(), ..FieldFindings::default() });
     };
-    let profile = async { Ok(work.load::<Profile>(profile).await?) };
-    let (profile, earlier) = futures::try_join!(profile, baseline(work, published, published_snapshot))?;
-    let after = Reviewed {
-        profile: &profile,
-        rules: &snapshot.rules,
-        checks: &generation.settings.holding.checks,
-        hidden_since: &[],
-    };
-    let known = earlier.as_ref().map(|(_, known)| known.clone()).unwrap_or_default().with(after);
-
-    let mut findings = FieldFindings::default();
-    if let Some((published, (profile, earlier_known))) = published.zip(earlier) {
-        if after.checks.field_guard && !generation.has_the_reports_of(published) {
-            let GenerationSettings { rules, holding, .. } = &published.settings;
-            let before = Reviewed {
-                profile: &profile,
-                rules,
-                checks: &holding.checks,
-                hidden_since: &published.left_out.members,
-            };
-            findings.reasons =
-                earlier_known.reasons(before, after, release.terms_of(candidate).limits.in_force().empty_rise);
+    let (profile, baseline) =
+        futures::try_join!(work.load::<Profile>(profile), baseline(work, published, earlier.map(|(it, _)| it)))?;
+    let checks = &generation.settings.holding.checks;
+    let is_judged =
+        checks.field_guard && baseline.is_some() && published.is_some_and(|it| !generation.has_the_reports_of(it));
+    let (earlier_profile, stored) = baseline.unwrap_or_default();
+    let (profile, mut known) = (profile.with_maps(&|path| stored.is_map(path)), stored.clone());
+    known.follow_maps(&profile);
+    let earlier_profile = earlier_profile.with_maps(&|path| known.is_map(path));
+    let changes = match earlier.filter(|_| is_judged) {
+        Some((earlier, earlier_catalog)) => {
+            let before = Sampled { work, shaping: &earlier.rules.shaping, catalog: earlier_catalog };
+            let changes =
+                sample::changes(before, Sampled { work, shaping: &snapshot.rules.shaping, catalog }, &profile).await;
+            // Damage in the published rows must not keep new data out for ever.
+            unless_damaged(changes)?.flatten()
         }
-        findings.known_members =
-            published.known_members.clone().filter(|_| known == earlier_known && published.left_out.members.is_empty());
-    }
-    if findings.known_members.is_none() {
-        findings.known_members = Some(work.save(candidate.epoch, "members", &known).await?);
-    }
-    Ok(findings)
+        None => None,
+    };
+    let compared = published.unwrap_or(generation);
+    let guard = FieldGuard {
+        before: Reviewed {
+            profile: &earlier_profile,
+            rules: &compared.settings.rules,
+            hidden_since: &compared.left_out.members,
+        },
+        after: Reviewed { profile: &profile, rules: &snapshot.rules, hidden_since: &[] },
+        checks,
+        known: &known,
+        changes: changes.as_ref(),
+        today: release.precedents().today,
+        empty_rise: release.terms_of(candidate).limits.in_force().empty_rise,
+    };
+    let known_after = KnownMembers::after(&guard);
+    let is_as_stored =
+        known_after == stored && stored != KnownMembers::default() && compared.left_out.members.is_empty();
+    let known_members = match compared.known_members.clone().filter(|_| is_as_stored) {
+        Some(name) => name,
+        None => work.save(candidate.epoch, "members", &known_after).await?,
+    };
+    let (reasons, empty_members) =
+        if is_judged { (guard.reasons(), guard.empty_members()) } else { Default::default() };
+    Ok(FieldFindings { reasons, empty_members, known_members: Some(known_members) })
 }
 
 /// The published profile, and the members that have been public. After damage no member is known, so none gets through.

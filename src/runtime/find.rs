@@ -70,9 +70,7 @@ impl Finder<'_> {
                 Decision::Begin(signal) => {
                     announcement = Some(Box::pin(self.begin(&mut stored, survey, signal, policy)).await?)
                 }
-                Decision::Reconsider => {
-                    stored.state.change_release(|it, epoch| it.reconsider(settings, policy.waiver(), epoch))
-                }
+                Decision::Reconsider => stored.state.change_release(|it, epoch| it.reconsider(settings, epoch)),
                 Decision::DropHold => stored.state.change_release(|it, _| it.end_guard_hold()),
                 _ => {}
             }

@@ -98,6 +98,6 @@ pub async fn split(
 }
 
 fn stops_a_split(reason: &HoldReason) -> bool {
-    !matches!(reason, HoldReason::NeverAnArray(_))
+    !matches!(reason, HoldReason::NeverAnArray(_) | HoldReason::NameShows(_))
         && !matches!(reason, HoldReason::LacksMember { setting, .. } if ![Setting::Exclude, Setting::Where].contains(setting))
 }

@@ -13,7 +13,7 @@ use crate::compat::FINISHED_FLAG;
 use crate::cursor::{self, Timestamp};
 use crate::deploy::DeployPhase;
 use crate::mapping::{NONE_WITHDRAWN, Withdrawn};
-use crate::release::{Candidate, Generation, LeftOut, Live, Pruning, Purpose, Release, Waiver};
+use crate::release::{Candidate, Generation, LeftOut, Live, Pruning, Purpose, Release};
 use crate::runtime::{STATE, State, Verdict};
 use crate::settings::Output;
 use crate::snapshot::Catalog;
@@ -203,10 +203,9 @@ impl Referee {
 
     /// `candidate` has passed, and is now live under `number`.
     fn see_review(&mut self, world: &World, before: &Release, candidate: &Candidate, number: u64, site: &Site) {
-        let has_approval =
-            candidate.waiver == Waiver::Approval || before.holds.last.as_ref().is_some_and(|it| it.is_approved);
+        let has_approval = candidate.is_approved || before.holds.last.as_ref().is_some_and(|it| it.is_approved);
         let is_approved = has_approval && (self.steering.approval_was_asked || candidate.was_live);
-        let is_waived = is_approved || (candidate.waiver == Waiver::Force && self.republishing_was_asked);
+
         if is_approved {
             self.users_files.retain(|name| !site.reports.contains_key(name));
         }
@@ -220,7 +219,7 @@ impl Referee {
             has_its_number == has_its_site || (is_approved && has_its_site),
             format_args!("the number does not go by the reports"),
         );
-        if !is_waived {
+        if !is_approved {
             Steering::see_guards_passed(world, &published_site, site);
             let is_undone = *site != published_site && before.undone().any(|it| self.site_of(it) == *site);
             world.require(!is_undone, format_args!("undone reports went live unasked"));

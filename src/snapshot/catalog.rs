@@ -8,7 +8,7 @@ use super::name_hash::NameHash;
 use super::piece::{Bundle, Piece, Segment};
 use super::row_set::RowSet;
 use super::tally::PartTally;
-use super::totals::Counts;
+use super::totals::{Counts, EndpointSize};
 use crate::mapping::Shaping;
 
 /// Past this many rejected lines in a snapshot, a segment keeps only a few of each part's.
@@ -77,6 +77,23 @@ impl Catalog {
 
     pub fn items(&self) -> impl Iterator<Item = (Option<usize>, &Bundle)> + Clone {
         self.outputs(true)
+    }
+
+    /// The size of each endpoint. It is empty if an earlier release has made the lists, and so did not count them.
+    pub fn endpoint_sizes(&self) -> Vec<EndpointSize> {
+        let mut sizes = vec![EndpointSize::default(); self.is_list.len()];
+        for ((endpoint, bundle), rows) in self.reports().zip(ranges(self.reports().map(|(_, it)| it.count))) {
+            match endpoint {
+                Some(endpoint) => sizes[endpoint].reports += bundle.count - self.losers.range_cardinality(rows),
+                None if bundle.count > 0 && bundle.by_endpoint.is_empty() => return Vec::new(),
+                None => {}
+            }
+            for (endpoint, size) in &bundle.by_endpoint {
+                sizes[*endpoint].reports += size.reports;
+                sizes[*endpoint].items += size.items;
+            }
+        }
+        sizes
     }
 
     /// Whether report numbers are those of the accepted rows.

@@ -4,7 +4,8 @@
 //! 2. `convert` reads each other share into a `piece`, whose bodies and `entries` the `segment_builder` makes.
 //! 3. `assemble` lists the pieces in a `catalog`, has `shuffle` make the lists, and looks for `collisions` in the `index`.
 //!
-//! [`Build`] records how far that has come, and `in_process` does it all in one call. `stored_rows` reads the reports back.
+//! [`Build`] records how far that has come, and `in_process` does it all in one call. `stored_rows` reads the reports back,
+//! and `sample` compares some of them with those of another snapshot.
 //! `reduce` makes a snapshot from another, less what has been hidden. Nothing here knows what is served.
 
 mod assemble;
@@ -25,6 +26,7 @@ mod name_hash;
 mod piece;
 mod reduce;
 mod row_set;
+pub mod sample;
 mod segment_builder;
 pub mod shuffle;
 mod shuffle_plan;
@@ -51,7 +53,7 @@ pub use self::row_set::RowSet;
 pub use self::segment_builder::{BuiltSegment, SegmentBuilder};
 pub use self::stored_rows::{NamedRow, Reports, StoredRows};
 pub use self::tally::{PartTally, Rejection};
-pub use self::totals::{Counts, Totals};
+pub use self::totals::{Counts, EndpointSize, Totals};
 pub use self::warning::DataWarning;
 
 #[cfg(test)]

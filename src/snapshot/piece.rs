@@ -1,5 +1,6 @@
 //! A [`Piece`] is what one share of the source gives. It never changes, so a later snapshot can take it over unread.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use futures::future::try_join_all;
@@ -8,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::entries::{Bundled, Entries};
 use super::segment_builder::BuiltSegment;
 use super::tally::Tally;
+use super::totals::EndpointSize;
 use crate::mapping::MemberUsage;
 use crate::source::Corruption;
 use crate::work::{File, Result, WorkArea};
@@ -20,6 +22,9 @@ pub struct Bundle {
     pub count: u64,
     /// The size of the bodies.
     pub bytes: u64,
+    /// For a bundle of lists, what it has of each endpoint.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub by_endpoint: BTreeMap<usize, EndpointSize>,
 }
 
 /// As many lines as are held in memory at once.
@@ -94,7 +99,7 @@ impl Bundle {
             }
         };
         let (bodies, entries) = futures::try_join!(save_bodies, work.save_sealed(epoch, "entries", &entries))?;
-        Ok(Self { bodies, entries, count, bytes })
+        Ok(Self { bodies, entries, count, bytes, by_endpoint: BTreeMap::new() })
     }
 
     pub async fn load_entries(&self, work: &WorkArea) -> Result<Entries> {

@@ -91,8 +91,12 @@ impl<'a> SegmentBuilder<'a> {
         if tally.last().is_none_or(|tally| tally.part != part) {
             tally.push(PartTally { part, ..PartTally::default() });
         }
-        let Some(PartTally { counts, nameless, rejections, is_cut_short, .. }) = tally.last_mut() else { return };
+        let Some(PartTally { counts, nameless, rejections, is_cut_short, lacks_line_end, .. }) = tally.last_mut()
+        else {
+            return;
+        };
         counts.total_lines += record.lines_skipped + 1;
+        *lacks_line_end = record.lacks_line_end;
         match mapped {
             Ok(Mapped::Accepted) => counts.accepted += 1,
             Ok(Mapped::Filtered) => counts.filtered += 1,

@@ -18,6 +18,7 @@ use super::piece::Bundle;
 use super::row_set::RowSet;
 use super::shuffle_plan::Shuffle;
 use super::stored_rows::{NamedRow, StoredRows};
+use super::totals::EndpointSize;
 use crate::mapping::{Item, Lists, PAGE_MARK, Rules};
 use crate::work::{File, REQUESTS_AT_ONCE, Result, Step, Task, WorkArea, results};
 
@@ -97,11 +98,15 @@ pub async fn shuffle(work: &WorkArea, epoch: u64, catalog: &Catalog, number: usi
     if round + 1 < Shuffle::of(tasks).rounds() {
         return results::save(work, task, &sorter.save_run(round, at).await?).await;
     }
-    let mut reports = Bundler::default();
-    for lists in sorter.lists.iter_mut().flatten() {
-        lists.each_report(|name, body, items| reports.add_report(name, body, items as u32, None, &rules.shaping));
+    let (mut reports, mut by_endpoint) = (Bundler::default(), BTreeMap::<_, EndpointSize>::new());
+    for (endpoint, lists) in sorter.lists.iter_mut().enumerate().filter_map(|(at, it)| Some((at, it.as_mut()?))) {
+        lists.each_report(|name, body, items| {
+            let size = by_endpoint.entry(endpoint).or_default();
+            (size.reports, size.items) = (size.reports + 1, size.items + items as u64);
+            reports.add_report(name, body, items as u32, None, &rules.shaping);
+        });
     }
-    results::save(work, task, &Bundle::save(work, epoch, reports.take(), None).await?).await
+    results::save(work, task, &Bundle { by_endpoint, ..Bundle::save(work, epoch, reports.take(), None).await? }).await
 }
 
 /// One task's lists.

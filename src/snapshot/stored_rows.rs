@@ -20,6 +20,8 @@ use crate::work::{Error, Result, WorkArea};
 /// Their entries may be a few megabytes each, unless the bundles are small.
 const BUNDLES_AHEAD: [usize; 2] = [4, 32];
 const SMALL_BUNDLE_ROWS: usize = 500;
+/// Fetching so many bytes that are not wanted is cheaper than another request.
+const LONGEST_GAP: u64 = 32 << 10;
 
 /// A report or a list's item, as it was stored.
 pub struct NamedRow {
@@ -107,6 +109,35 @@ impl<'a> StoredRows<'a> {
             index.add(&entries);
         }
         Ok(index.build().await)
+    }
+
+    /// A few rows from anywhere, in order. What lies far between them is not fetched.
+    pub async fn pick(&self, wanted: &RowSet) -> Result<Vec<NamedRow>> {
+        let bundles = (0..self.bundles.len()).filter(|at| wanted.range_cardinality(self.bundles[*at].0.clone()) > 0);
+        let picked = stream::iter(Vec::from_iter(bundles)).map(|at| self.pick_from(at, wanted)).buffered(self.ahead());
+        picked.try_concat().await
+    }
+
+    async fn pick_from(&self, at: usize, wanted: &RowSet) -> Result<Vec<NamedRow>> {
+        let (rows, bundle) = &self.bundles[at];
+        let (entries, file) = futures::try_join!(bundle.load_entries(self.work), self.work.open(&bundle.bodies))?;
+        let places = Vec::from_iter(rows.clone().zip(entries.iter()).filter(|(row, _)| wanted.contains(*row)));
+        let mut reads = Vec::new();
+        for run in places.chunk_by(|(_, a), (_, b)| b.offset < a.end() + LONGEST_GAP) {
+            let (file, start) = (&file, run[0].1.offset);
+            reads.push(async move {
+                let bytes = file.bytes(start..run[run.len() - 1].1.end()).await?;
+                let row = |(number, entry): &(u32, Entry)| {
+                    let json = bytes.get((entry.offset - start) as usize..(entry.end() - start) as usize);
+                    let json = json
+                        .filter(|it| xxh3_64(it) == entry.checksum)
+                        .ok_or_else(|| self.work.missing(&bundle.bodies.name))?;
+                    Ok(NamedRow { number: *number, name: entry.name.to_owned(), json: json.into() })
+                };
+                run.iter().map(row).collect::<Result<Vec<_>>>()
+            });
+        }
+        stream::iter(reads).buffered(8).try_concat().await
     }
 
     /// The rows of these numbers, in order.

@@ -39,6 +39,9 @@ pub struct PartTally {
     /// Its last line is unfinished JSON, with no line end.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_cut_short: bool,
+    /// Its last row has no line end.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_line_end: bool,
 }
 
 impl PartTally {
@@ -48,6 +51,7 @@ impl PartTally {
         let room = MAX_REJECTIONS.saturating_sub(self.rejections.len());
         self.rejections.extend(next.rejections.iter().take(room).map(renumbered));
         self.is_cut_short |= next.is_cut_short;
+        self.lacks_line_end |= next.lacks_line_end;
         self.nameless += next.nameless;
         self.counts = [self.counts, next.counts].into_iter().sum();
     }
@@ -64,6 +68,7 @@ mod tests {
     fn a_parts_rejections_are_numbered_through_its_batches_and_capped() {
         let rejections = (1..=600).map(|line| Rejection { line, reason: String::new(), key: None }).collect();
         let batch = PartTally {
+            lacks_line_end: false,
             nameless: 0,
             part: 0,
             counts: Counts { total_lines: 700, ..Counts::default() },

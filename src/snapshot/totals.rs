@@ -70,3 +70,10 @@ impl fmt::Display for Totals {
         f.write_str(")")
     }
 }
+
+/// What one endpoint publishes. Only lists have items.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct EndpointSize {
+    pub reports: u64,
+    pub items: u64,
+}

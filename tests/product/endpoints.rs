@@ -121,7 +121,7 @@ async fn a_list_that_loses_most_of_its_rows_is_held() {
     let site = Site::new().set("Endpoints", r#"[{"Name":"all.json","List":true}]"#).set("Where", r#"{"status":"ok"}"#);
     site.publish(&table(12, "ok")).await;
     site.publish(&table(6, "ok")).await;
-    for (day, words) in [(table(2, "ok"), "2 rows, 66.7% fewer than the 6"), (table(6, "OK"), "0 rows")] {
+    for (day, words) in [(table(2, "ok"), "2 items, 66.7% fewer than the 6"), (table(6, "OK"), "0 items")] {
         site.deliver(&[&day]);
         site.says("blocked", &[words, "MaxShrinkPercent"]).await;
     }

@@ -59,11 +59,10 @@ async fn a_new_member_in_one_part_of_many_waits_for_approval_and_is_known_from_t
 }
 
 #[tokio::test]
-async fn force_passes_a_changed_member_and_what_was_undone_is_new_again() {
+async fn what_was_undone_is_new_again() {
     let site = site();
     site.publish(&table(|_, _| {})).await;
-    site.deliver(&[&with("price", json!(0))]);
-    site.exits(0, "run --force").await;
+
     site.deliver(&[&with("email", json!("a"))]);
     site.exits(0, "run --set UnguardedFields=email").await;
     site.exits(0, "rollback").await;
@@ -90,15 +89,13 @@ async fn a_setting_excuses_what_it_names_or_hides_and_not_what_it_stops_hiding()
 }
 
 #[tokio::test]
-async fn a_null_that_is_written_counts_as_one_that_is_left_out() {
+async fn a_member_that_was_published_as_null_is_told_of_and_is_not_new_once_it_has_values() {
     let site = site().set("MaxEmptyRisePercent", 0);
-    for day in [with("box", json!({})), table(|_, row| (row["note"], row["box"]) = (json!(null), json!({ "a": null })))]
-    {
-        site.publish(&day).await;
-    }
+    site.publish(&with("box", json!({}))).await;
+    let outcome = site.publish(&table(|_, row| (row["note"], row["box"]) = (json!(null), json!({ "a": null })))).await;
+    assert!(outcome["warnings"].to_string().contains("box.a, note is new and has no value yet"), "{outcome}");
     site.publish(&table(|_, _| {})).await;
-    site.deliver(&[&with("note", json!("a"))]);
-    site.says("blocked", &["note is a new member"]).await;
+    site.publish(&with("note", json!("a"))).await;
 }
 
 #[tokio::test]

@@ -66,11 +66,10 @@ async fn a_wider_limit_releases_a_hold_and_an_unset_one_does_not() {
 }
 
 #[tokio::test]
-async fn force_releases_a_hold() {
+async fn force_releases_no_hold() {
     let site = held().await.set("MaxShrinkPercent", 20);
-    site.exits(0, "run --force").await;
-    assert_eq!(site.report("0")["day"], 2);
-    site.run("upToDate").await;
+    assert!(site.exits(1, "run --force").await.out.contains("`approve 2`"));
+    assert_eq!(site.report("0").get("day"), None);
 }
 
 #[tokio::test]

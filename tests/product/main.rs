@@ -19,6 +19,7 @@ mod secure;
 mod transcript;
 mod web_source;
 mod workbooks;
+mod wrong_values;
 
 mod adoption;
 mod blob_migration;

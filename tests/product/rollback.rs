@@ -147,13 +147,13 @@ async fn undone_data_waits_whatever_the_cursor_says_and_approve_needs_no_source(
 }
 
 #[tokio::test]
-async fn force_publishes_undone_data_again() {
+async fn force_releases_no_undone_data() {
     let site = two_days().await;
-    let undone = site.served();
     roll_back(&site).await;
+    let restored = site.served();
     site.exits(0, "run --force").await;
-    assert_eq!(site.served(), undone);
-    site.run("upToDate").await;
+    assert_eq!(site.served(), restored);
+    site.run("waiting").await;
 }
 
 #[tokio::test]

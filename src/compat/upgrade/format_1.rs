@@ -8,12 +8,12 @@ use serde::Deserialize;
 use super::Migration;
 use super::format_2_files::OldLayout;
 use super::old_settings::{OldRules, Recipe, RulesV1};
-use super::old_state::{Candidate, Generation, Past, Phase, Published, Role, State, Writer};
+use super::old_state::{Candidate, Generation, Past, Phase, Published, Role, State, Waiver, Writer};
 use crate::compat::nuget::top_level::OwnNames;
 use crate::cursor::Timestamp;
 use crate::deploy::Scope;
 use crate::mapping::NONE_WITHDRAWN;
-use crate::release::{Adoption, HistoryEntry, Options, Pruning, PruningPutOff, Waiver};
+use crate::release::{Adoption, HistoryEntry, Options, Pruning, PruningPutOff};
 use crate::snapshot::{
     BuildSettings, BuiltSegment, Bundled, Catalog, Counts, DataError, Detail, Entry, Layout, LetterCase, PartTally,
     Piece, Rejection, RowSet, Segment, Sizes, StoredRows, Totals, hash_of,

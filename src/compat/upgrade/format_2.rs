@@ -8,9 +8,11 @@ use serde_json::{Value, json};
 use super::Migration;
 use super::format_1::OldIndex;
 use super::old_settings::{ALWAYS_TOLERATED, Recipe};
-use super::old_state::{Candidate, Generation, LastHeld, Ledger, Live, Past, Phase, Published, Role, State, Warning};
+use super::old_state::{
+    Candidate, Generation, LastHeld, Ledger, Live, Past, Phase, Published, Role, State, Waiver, Warning,
+};
 use crate::mapping::Endpoint;
-use crate::release::{Adoption, HistoryEntry, HoldReason, Limits, Options, Pause, Percents, PruningPutOff, Waiver};
+use crate::release::{Adoption, HistoryEntry, HoldReason, Limits, Options, Pause, Percents, PruningPutOff};
 use crate::snapshot::{DataError, Duplicates};
 use crate::source::Part;
 use crate::storage::{Address, Time};

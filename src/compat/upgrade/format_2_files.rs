@@ -129,6 +129,7 @@ impl Migration<'_> {
         };
         let segment = |(number, counts): (usize, Vec<(usize, Counts)>)| {
             let bundle = Bundle {
+                by_endpoint: Default::default(),
                 bodies: staged.batches.get(number).map_or_else(lost, |it| it.file.file.clone()),
                 entries: format!("{folder}index/{number}"),
                 count: counts.iter().map(|(_, it)| it.accepted).sum(),

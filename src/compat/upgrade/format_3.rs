@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use super::old_layout::convert_place;
-use super::old_state::{self as old, Phase, Role};
+use super::old_state::{self as old, Phase, Role, Waiver};
 use super::{Migration, Upgraded};
 use crate::deploy::{DeployState, LateWrites, LatestDeployment, Ledger};
 use crate::release::{
     Candidate, DataVersion, Generation, GenerationId, Hold, HoldCause, Kept, LastHold, LeftOut, Limits, Live,
-    Published, Purpose, Release, ReleaseWarning, Stage, Waiver,
+    Published, Purpose, Release, ReleaseWarning, Stage,
 };
 use crate::snapshot::{Build, Layout, LetterCase, Snapshot, SnapshotId, StoredRows};
 use crate::work::{Result, StoredList, unless_damaged};
@@ -136,6 +136,7 @@ impl Migration<'_> {
                     totals,
                     snapshot,
                     known_members,
+                    precedents: Default::default(),
                     pruning_put_off,
                     left_out: LeftOut::default(),
                     to_hide: Vec::new(),
@@ -235,6 +236,10 @@ fn add_candidate(release: &mut Release, old: old::Candidate, new_epoch: u64) {
     };
     let epoch = if stage == Stage::Built { new_epoch } else { id };
     let candidate = Candidate::new(generation, epoch, stage, options);
-    release.candidate =
-        Some(Candidate { waiver: old.waiver, protected: old.protected, was_live: old.was_undone, ..candidate });
+    release.candidate = Some(Candidate {
+        is_approved: old.waiver == Waiver::Approval,
+        protected: old.protected,
+        was_live: old.was_undone,
+        ..candidate
+    });
 }

@@ -1,6 +1,6 @@
 //! The state as format 3 stored it, with a copy of a generation wherever it has a part to play.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::old_settings::Recipe;
 use crate::compat::nuget::copies::CopyWarning;
@@ -9,7 +9,6 @@ use crate::deploy::DeployWarning;
 use crate::mapping::MemberUsage;
 use crate::release::{
     HistoryEntry, HoldReason, Limits, Options, Outbox, Pause, PendingRetry, PruningPutOff, Purpose, ReleaseWarning,
-    Waiver,
 };
 use crate::snapshot::{DataError, DataWarning, Totals};
 use crate::source::Fingerprint;
@@ -222,4 +221,15 @@ impl Warning {
             Self::Copy(warning) => warning.to_string(),
         }
     }
+}
+
+/// How much a person has let pass.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Waiver {
+    #[default]
+    None,
+    /// `--force`, which is given before anyone has seen what the data would do.
+    Force,
+    Approval,
 }

@@ -45,6 +45,7 @@ pub async fn compare(
     for (side, generation) in [from, Some(to)].into_iter().enumerate().filter_map(|(side, it)| Some((side, it?))) {
         let snapshot = snapshot_of(generation)?.load(work).await?;
         let Some(profile) = snapshot.load_profile(work).await? else { return Ok(Vec::new()) };
+        let profile = profile.with_maps(&|_| false);
         let is_public =
             |path: &str| in_force.iter().all(|it| it.may_show(path, &snapshot.rules.shaping.selection.fields));
         for (path, member) in profile.members().into_iter().filter(|(path, it)| it.has_values() && is_public(path)) {

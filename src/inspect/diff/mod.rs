@@ -1,6 +1,7 @@
 //! What a held generation would change, or what the published one has changed. It reads the work area alone.
 
 mod members;
+mod most_changed;
 mod text;
 
 use futures::TryStreamExt;
@@ -8,10 +9,12 @@ use serde::Serialize;
 use serde_json::value::RawValue;
 
 use self::members::MemberDiff;
+use self::most_changed::{ChangedMember, most_changed};
 use super::snapshot_of;
 use crate::release::{Generation, Release};
 use crate::runtime::upgrade::look;
 use crate::runtime::{Error, Hider, Job, Result, View};
+use crate::snapshot::sample::{self, Sampled};
 use crate::snapshot::{Entry, LetterCase, Reports, RowSet, SnapshotId, StoredRows};
 use crate::work::WorkArea;
 
@@ -21,6 +24,7 @@ const CHANGED_SAMPLES: usize = 3;
 const LONGEST_SAMPLE: u32 = 256 << 10;
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Diff {
     /// `None` if nothing was published before.
     pub from: Option<u64>,
@@ -28,7 +32,8 @@ pub struct Diff {
     pub added: u64,
     pub changed: u64,
     pub removed: u64,
-    /// Those that changed most come first.
+    pub most_changed: Vec<ChangedMember>,
+    /// Those whose figures changed most come first.
     pub fields: Vec<MemberDiff>,
     pub samples: Vec<ReportDiff>,
     #[serde(skip)]
@@ -91,6 +96,7 @@ async fn compare(job: &Job, view: View, name: Option<&str>) -> Result<Diff> {
         removed: 0,
         fields: members::compare(work, from, to, &in_force).await?,
         samples: Vec::new(),
+        most_changed: Vec::new(),
         is_held: held.is_some(),
         is_of_one_report: name.is_some(),
     };
@@ -100,6 +106,9 @@ async fn compare(job: &Job, view: View, name: Option<&str>) -> Result<Diff> {
         before.or_reduced(scratch, shown_from.as_ref()),
         after.or_reduced(scratch, Some(&shown_to))
     )?;
+    if let Some(from) = from.filter(|_| name.is_none()) {
+        diff.most_changed = unless_gone(after.changed_since(&before).await, from, release)?.unwrap_or_default();
+    }
     let samples = match name {
         None => sampled,
         Some(asked) => {
@@ -187,6 +196,15 @@ impl<'a> Side<'a> {
         } else {
             Self::of(work, reduced).await
         }
+    }
+
+    async fn changed_since(&self, before: &Self) -> Result<Vec<ChangedMember>> {
+        let Some((earlier, own)) = before.snapshot.as_ref().zip(self.snapshot.as_ref()) else { return Ok(Vec::new()) };
+        let (earlier, own) = futures::try_join!(earlier.load(before.work), own.load(self.work))?;
+        let profile = own.load_profile(self.work).await?.unwrap_or_default().with_maps(&|_| false);
+        let was = Sampled { work: before.work, shaping: &earlier.rules.shaping, catalog: &before.reports.catalog };
+        let now = Sampled { work: self.work, shaping: &own.rules.shaping, catalog: &self.reports.catalog };
+        Ok(sample::changes(was, now, &profile).await?.map(most_changed).unwrap_or_default())
     }
 
     async fn body(&self, name: &str) -> Result<Option<Box<RawValue>>> {

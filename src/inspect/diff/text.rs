@@ -6,6 +6,7 @@ use std::fmt;
 use indicatif::HumanCount;
 
 use super::members::MemberDiff;
+use super::most_changed::Example;
 use super::{Diff, ReportDiff};
 use crate::json::{items_of, members_of};
 use crate::text::{counted, printable, shortened};
@@ -80,9 +81,17 @@ fn leaves(json: &str) -> Vec<(String, &str)> {
 impl fmt::Display for Diff {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}.", self.heading())?;
+        if !self.most_changed.is_empty() {
+            f.write_str("\n\nMembers that changed in the most rows:")?;
+        }
+        for member in &self.most_changed {
+            let Example { name, before, after } = &member.example;
+            let line = format!("{}: {}, as in {name}: {before} -> {after}", shortened(&member.name), member.share());
+            write!(f, "\n  {}", printable(&line))?;
+        }
         let (members, more) = if self.is_of_one_report { (&[][..], 0) } else { self.shown_members() };
         if !members.is_empty() {
-            f.write_str("\n\nMembers that changed most:")?;
+            f.write_str("\n\nFigures that changed most:")?;
         }
         for member in members {
             let [before, after] = member.cells();

@@ -11,7 +11,7 @@ use super::rules::{Rules, Shaping};
 use super::types::{Converter, Mistyped};
 use super::withdrawn::Withdrawn;
 use super::{lists, sort_key};
-use crate::json::{Member, Opaque, Paths, members_within, overlap};
+use crate::json::{Member, Opaque, Paths, member_names, members_within, overlap};
 
 /// `each` copies a row for each of its names, and all copies are held at once.
 const MOST_COPIED_BYTES: usize = 256 << 20;
@@ -93,7 +93,7 @@ impl<'a> Mapper<'a> {
             return Err(RowError::WrongType(reason).into());
         }
         let public = self.public_part_of(&row)?;
-        let is_picked_from = self.endpoints.iter().any(|(_, fields)| fields.is_some());
+        let is_picked_from = self.profiler.is_some() || self.endpoints.iter().any(|(_, fields)| fields.is_some());
         let public_members = public.as_deref().filter(|_| is_picked_from).map(reread).transpose()?;
         let (public, public_members) = (public.as_deref().unwrap_or(&line), public_members.as_ref().unwrap_or(&row));
 
@@ -120,9 +120,10 @@ impl<'a> Mapper<'a> {
         }
         self.usage_tracker.see_accepted(&row);
         if let Some(profiler) = &mut self.profiler {
-            profiler.see(
-                self.profiled.as_ref().map(|it| it.pick(public_members)).transpose()?.as_deref().unwrap_or(public),
-            );
+            let picked = self.profiled.as_ref().map(|it| it.pick(public_members)).transpose()?;
+            let of_a_row = outputs.iter().find(|(endpoint, ..)| self.rules.shaping.endpoints[*endpoint].names_rows());
+            let name = of_a_row.map_or("", |(_, names, _)| &names[0]);
+            profiler.see(picked.as_deref().map(reread).transpose()?.as_ref().unwrap_or(public_members), public, name);
         }
         for (endpoint, names, body) in &outputs {
             names.iter().for_each(|name| give(*endpoint, name, body));
@@ -140,6 +141,15 @@ impl<'a> Mapper<'a> {
     /// A header's columns are members of the rows, even where all their cells are empty.
     pub fn see_columns(&mut self, columns: &[String]) {
         self.usage_tracker.see_columns(columns);
+        let row = Vec::from_iter(columns.iter().filter(|it| !it.is_empty()).map(|name| (name.into(), "null")));
+        let public = self.public_part_of(&row).ok().flatten();
+        let names = public
+            .and_then(|it| member_names(&it))
+            .unwrap_or_else(|| row.into_iter().map(|(name, _)| name.into()).collect());
+        let (visibility, fields) = (self.rules.shaping.visibility(), &self.rules.shaping.selection.fields);
+        self.profiler
+            .iter_mut()
+            .for_each(|it| it.see_columns(names.iter().filter(|name| visibility.may_show(name, fields)).cloned()));
     }
 
     /// `Where` and withdrawals come first, so a row that they leave out is in no message. A mistyped value decides nothing.

@@ -1,18 +1,23 @@
 //! Makes the profile of rows, one after another.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{MOST_PROFILED_MEMBERS, Profile, Shape, is_a_map, weight_of};
-use crate::json::{JsonTypes, Scanner, is_within};
+use serde_json::json;
 
-const LEVELS: usize = 3;
+use super::garbled::is_garbled;
+use super::{ANY_KEY, MOST_PROFILED_MEMBERS, Profile, Shape, has_too_many_keys, weight_of};
+use crate::json::{JsonTypes, Member, Scanner, is_within};
+
+/// Each level takes stack, also when a stored profile is read. With more, a profile gives up.
+const MOST_LEVELS: usize = 40;
 
 pub struct Profiler<'a> {
     /// The members that are not looked into.
     exempt: &'a [String],
     row: Node,
     weight: usize,
+    columns: BTreeSet<String>,
 }
 
 /// A [`Shape`] in the making. Its members stand in the order in which they were first seen, since the next object
@@ -32,7 +37,15 @@ impl Node {
     }
 
     fn close(&mut self) {
-        (self.shape.is_opaque, self.members, self.places) = (true, Vec::new(), BTreeMap::new());
+        (self.members, self.places) = Default::default();
+        self.shape.close();
+    }
+
+    fn of(mut shape: Shape) -> Self {
+        let members = std::mem::take(&mut shape.members);
+        let places = members.keys().cloned().zip(0..).collect();
+        let members = members.into_iter().map(|(name, it)| (json!(name).to_string().into_bytes().into(), Self::of(it)));
+        Self { shape, members: members.collect(), places }
     }
 
     fn into_shape(mut self) -> Shape {
@@ -43,44 +56,85 @@ impl Node {
 
 impl<'a> Profiler<'a> {
     pub fn new(exempt: &'a [String]) -> Self {
-        Self { exempt, row: Node::default(), weight: 0 }
+        Self { exempt, row: Node::default(), weight: 0, columns: BTreeSet::new() }
     }
 
-    /// `row` must be a valid JSON object.
-    pub fn see(&mut self, row: &[u8]) {
-        let Self { exempt, row: node, weight } = self;
-        RowWalk { json: Scanner::new(row), path: [&[]; LEVELS], exempt, weight }.value(node, 0);
+    /// `members` are among those of the line `json`, and give the report `name`.
+    pub fn see(&mut self, members: &[Member], json: &[u8], name: &str) {
+        let Self { exempt, row: node, weight, .. } = self;
+        let is_ascii = json.is_ascii() && memchr::memchr_iter(b'\\', json).all(|at| json.get(at + 1) != Some(&b'u'));
+        RowWalk { json: Scanner::new(&[]), top: String::new(), path: Vec::new(), name, is_ascii, exempt, weight }
+            .row(members, node);
         if *weight > MOST_PROFILED_MEMBERS {
             node.close();
         }
     }
 
+    pub fn see_columns(&mut self, columns: impl IntoIterator<Item = String>) {
+        self.columns.extend(columns);
+    }
+
     /// The profile of the rows since the last call.
     pub fn take(&mut self) -> Profile {
-        let Self { row, weight, .. } = std::mem::replace(self, Self::new(self.exempt));
-        Profile { row: row.into_shape(), is_too_wide: weight > MOST_PROFILED_MEMBERS }
+        let Self { row, weight, columns, .. } = std::mem::replace(self, Self::new(self.exempt));
+        Profile { row: row.into_shape(), is_too_wide: weight > MOST_PROFILED_MEMBERS, columns, is_deep: true }
     }
 }
 
 /// Adds one row to a profile, token by token.
 struct RowWalk<'w, 'r> {
     json: Scanner<'r>,
-    /// For each level down to the value at hand, the name that leads there, as JSON.
-    path: [&'r [u8]; LEVELS],
+    /// The name of the row's member that is at hand.
+    top: String,
+    /// The names that lead from there to the value at hand, as JSON.
+    path: Vec<&'r [u8]>,
+    /// The name of the row's report.
+    name: &'w str,
+    /// Without a character beyond ASCII, no text in the row can be garbled.
+    is_ascii: bool,
     exempt: &'w [String],
     weight: &'w mut usize,
 }
 
 impl<'r> RowWalk<'_, 'r> {
+    /// The row's own members are apart already, so only those that hold others are scanned.
+    fn row(&mut self, members: &[Member<'r>], node: &mut Node) {
+        let mut at = 0;
+        node.shape.objects += 1;
+        node.shape.types |= JsonTypes::OBJECT;
+        for (name, json) in members {
+            let is_expected = node
+                .members
+                .get(at)
+                .is_some_and(|(key, _)| key.get(1..key.len() - 1) == Some(name.as_bytes()) && !key.contains(&b'\\'));
+            self.top.clear();
+            let Some(place) = (if is_expected { Some(at) } else { self.place_of(name, node, 0) }) else { continue };
+            let (member, mut token) = (&mut node.members[place].1, json.as_bytes());
+            if json.starts_with(['{', '[']) {
+                self.top.push_str(name);
+                self.json = Scanner::new(token);
+                token = self.json.token();
+            }
+            self.value_from(token, member, 1);
+            at = place + 1;
+        }
+    }
+
     /// Returns the value's type.
     #[inline]
     fn value(&mut self, node: &mut Node, level: usize) -> JsonTypes {
         let token = self.json.token();
+        self.value_from(token, node, level)
+    }
+
+    #[inline]
+    fn value_from(&mut self, token: &[u8], node: &mut Node, level: usize) -> JsonTypes {
         let kind = JsonTypes::of(token);
         let is_filled =
             if kind == JsonTypes::ARRAY { self.array(node, level) } else { self.single(token, node, level) };
         node.shape.types |= kind;
         node.shape.filled += u64::from(is_filled);
+        node.shape.zeros += u64::from(kind == JsonTypes::NUMBER && !is_filled);
         kind
     }
 
@@ -111,9 +165,18 @@ impl<'r> RowWalk<'_, 'r> {
             JsonTypes::NUMBER => {
                 let number = number_of(token);
                 node.shape.numbers.add(number);
+                node.shape.variety.add(token);
                 number != 0.0
             }
-            _ => token != b"null" && token != b"\"\"",
+            JsonTypes::NULL => false,
+            _ if token == b"\"\"" => false,
+            kind => {
+                node.shape.variety.add(token);
+                if !self.is_ascii && kind == JsonTypes::STRING && is_garbled(&text_in(token)) {
+                    node.shape.garbled.add(self.name);
+                }
+                true
+            }
         }
     }
 
@@ -125,43 +188,50 @@ impl<'r> RowWalk<'_, 'r> {
             let expected = node.members.get(at).and_then(|(key, _)| self.json.token_if(key));
             let key @ [b'"', ..] = expected.unwrap_or_else(|| self.json.token()) else { return has_values };
             if expected.is_none() {
-                let Some(place) = self.place_of(key, node, level) else {
+                let Some(place) = self.place_of(&text_in(key), node, level) else {
                     has_values |= self.json.peek() != Some(b'n');
                     self.json.skip_value();
                     continue;
                 };
                 at = place;
             }
-            self.path[level] = key;
+            self.path.push(if node.shape.is_map { b"\"*\"" } else { key });
             has_values |= self.value(&mut node.members[at].1, level + 1) != JsonTypes::NULL;
+            self.path.pop();
             at += 1;
         }
     }
 
     /// Adds the member if it is new. `None` if the node's members are not looked at.
-    fn place_of(&mut self, key: &'r [u8], node: &mut Node, level: usize) -> Option<usize> {
-        if node.shape.is_opaque || level == LEVELS || *self.weight > MOST_PROFILED_MEMBERS {
-            return None;
+    fn place_of(&mut self, name: &str, node: &mut Node, level: usize) -> Option<usize> {
+        if level == MOST_LEVELS && !node.shape.is_opaque {
+            *self.weight += MOST_PROFILED_MEMBERS;
         }
-        let name = name_of(key);
-        if let Some(at) = node.places.get(&*name) {
+        if node.shape.is_opaque || *self.weight > MOST_PROFILED_MEMBERS {
+            return None;
+        } else if let Some(at) = node.places.get(if node.shape.is_map { ANY_KEY } else { name }) {
             return Some(*at);
-        } else if is_a_map(level, node.members.len() + 1) {
+        } else if has_too_many_keys(level, node.members.len() + 1) {
             *self.weight -= node.weight();
-            node.close();
-            return None;
+            let mut shape = std::mem::take(node).into_shape();
+            shape.make_map(level);
+            *node = Node::of(shape);
+            *self.weight += node.weight();
+            return Some(0);
         }
-        let path = Vec::from_iter(self.path[..level].iter().chain([&key]).map(|key| name_of(key))).join(".");
+        let outer =
+            (level > 0).then(|| self.top.as_str().into()).into_iter().chain(self.path.iter().map(|key| text_in(key)));
+        let path = Vec::from_iter(outer.chain([name.into()])).join(".");
         let shape = Shape { is_opaque: self.exempt.iter().any(|it| is_within(&path, it)), ..Shape::default() };
-        *self.weight += weight_of(&name);
-        node.places.insert(name.into_owned(), node.members.len());
-        node.members.push((key.into(), Node { shape, ..Node::default() }));
+        *self.weight += weight_of(name);
+        node.places.insert(name.to_owned(), node.members.len());
+        node.members.push((json!(name).to_string().into_bytes().into(), Node { shape, ..Node::default() }));
         Some(node.members.len() - 1)
     }
 }
 
 /// Half a surrogate pair stays as it is spelled.
-fn name_of(key: &[u8]) -> Cow<'_, str> {
+fn text_in(key: &[u8]) -> Cow<'_, str> {
     let spelled = || String::from_utf8_lossy(&key[1..key.len() - 1]);
     if key.contains(&b'\\') { serde_json::from_slice(key).unwrap_or_else(|_| spelled()) } else { spelled() }
 }

@@ -3,7 +3,7 @@
 //! Work that is already begun goes on whatever is decided here, unless a new candidate replaces it.
 
 use super::generation::{Generation, PruningPutOff};
-use super::guards::hold_reason::{HoldReason, Waiver};
+use super::guards::hold_reason::HoldReason;
 use super::guards::wording::Held;
 use super::hold::is_wanted_by_another_worker;
 use super::settings::GenerationSettings;
@@ -26,10 +26,6 @@ impl RestartPolicy {
     /// The policy for the first look of a pass.
     pub fn first(force: bool) -> Self {
         if force { Self::Force } else { Self::OnNewSettings }
-    }
-
-    pub fn waiver(self) -> Waiver {
-        if self == Self::Force { Waiver::Force } else { Waiver::None }
     }
 }
 
@@ -141,7 +137,7 @@ fn decide_on_hold(facts: Facts, held: &Generation, reasons: &[HoldReason]) -> De
         now.build_as(then) && (now.serving != then.serving || now.holding.switches != then.holding.switches);
     let may_be_mended = has_other_terms || now.holding.limits.change(then.holding.limits) || facts.has_way_changed;
     // An approved generation is not to be replaced.
-    if (facts.is_forced() || (facts.heeds_settings() && may_be_mended)) && facts.release.coming().is_none() {
+    if facts.heeds_settings() && may_be_mended && facts.release.coming().is_none() {
         Decision::Reconsider
     } else {
         Decision::Blocked(SkipReason::Held(Held { number: held.number, reasons: reasons.into() }))
@@ -171,11 +167,12 @@ fn decide_on_source(facts: Facts) -> Decision {
     if let Some(decision) = by_readiness(facts, time) {
         return decision;
     }
+    if let Some(decision) = by_undone_holds(facts) {
+        return decision;
+    }
     if !facts.is_forced()
-        && let Some(decision) = by_undone_holds(facts)
-            .or_else(|| by_name(facts))
-            .or_else(|| by_cursor(facts, signal, time))
-            .or_else(|| by_unfinished_work(facts, time))
+        && let Some(decision) =
+            by_name(facts).or_else(|| by_cursor(facts, signal, time)).or_else(|| by_unfinished_work(facts, time))
     {
         return decision;
     }

@@ -125,6 +125,7 @@ impl Row {
             totals: Totals::default(),
             snapshot: None,
             known_members: None,
+            precedents: Default::default(),
             left_out: LeftOut::default(),
             to_hide: Vec::new(),
             pruning_put_off: None,
@@ -132,8 +133,7 @@ impl Row {
         let options =
             Options { began: at(0), forced: false, skip_unchanged: false, keep_generations: 3, adoption: None };
         let stage = Stage::Building(Build::Converting { tasks: 1, previous_catalog: None });
-        let candidate =
-            Candidate { waiver: self.policy.waiver(), ..Candidate::new(generation.id, self.epoch + 1, stage, options) };
+        let candidate = Candidate::new(generation.id, self.epoch + 1, stage, options);
         self.ask(|release, _| release.begin(generation, candidate));
         self
     }
@@ -381,7 +381,7 @@ fn held_data_waits_for_a_person_or_for_newer_data() {
         ("forced", found(ab()).held(ab()).forced(), "Begin"),
         ("newer data", found(data(11, "ab")).held(ab()), "Begin"),
         ("the source is being cleared", found(unmarked(data(11, ""))).held(ab()), "Blocked: Held"),
-        ("the same, forced", found(unmarked(data(11, ""))).held(ab()).forced(), "Reconsider"),
+        ("the same, forced", found(unmarked(data(11, ""))).held(ab()).forced(), "Blocked: Held"),
         ("a file is in the way", blocked(), "Blocked: Held"),
         ("the file has gone", blocked().with(|row| row.has_way_changed = true), "Reconsider"),
         ("the file is adopted", blocked().set(&[("Adopt", "true")]), "Reconsider"),
@@ -390,14 +390,14 @@ fn held_data_waits_for_a_person_or_for_newer_data() {
 }
 
 #[test]
-fn a_hold_names_every_reason_and_force_passes_all_but_someone_elses_file() {
+fn a_hold_names_every_reason_and_force_passes_none() {
     let impact = Impact { own: 1, stale: one_file(), left_behind: one_file(), ..in_the_way().impact };
     let comparison = Comparison { published: 10, reports: 1, changed: 9, rows: None };
     let evidence = || Evidence { comparison, impact: impact.clone(), ..Evidence::default() };
     let limited = || found(ab()).set(&[("MaxChangedPercent", "80")]);
     let all = ["Shrinks", "Changes", "Prunes", "PrunesLeftBehind", "ReplacesOthersFiles"];
     assert_eq!(limited().reviewed(ab(), "x", evidence()).hold_reasons(), all);
-    assert_eq!(limited().forced().reviewed(ab(), "x", evidence()).hold_reasons(), ["ReplacesOthersFiles"]);
+    assert_eq!(limited().forced().reviewed(ab(), "x", evidence()).hold_reasons(), all);
     for (prune, hold_reasons) in [("true", &["Shrinks", "Prunes"][..]), ("false", &["Shrinks"])] {
         let held = found(ab()).set(&[("Prune", prune)]).reviewed(ab(), "x", evidence());
         assert_eq!(held.hold_reasons(), [hold_reasons, &["ReplacesOthersFiles"]].concat());
@@ -515,7 +515,7 @@ fn undone_data_waits_whatever_the_cursor_says() {
         ("marked again", undone(marked_again(20, ab())), "Waiting: Undone"),
         ("approved", undone(ab()).with(|row| _ = row.approve(None)), "InHand"),
         ("other settings", undone(ab()).with_new_settings(), "Begin"),
-        ("forced", undone(ab()).forced(), "Begin"),
+        ("forced", undone(ab()).forced(), "Waiting: Undone"),
         ("newer data", undone(data(11, "a")), "Begin"),
         ("upstream has taken it back", undone(data(9, "a")), "UpToDate"),
     ]);

@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::hold_reason::HoldReason;
 use crate::mapping::{MemberUsage, Rules};
-use crate::snapshot::Impact;
+use crate::release::generation::Generation;
+use crate::snapshot::{EndpointSize, Impact};
 
 #[derive(Clone, Debug, Default)]
 pub struct Evidence {
@@ -17,12 +18,42 @@ pub struct Evidence {
     pub members: Vec<MemberUsage>,
     /// The same for the published generation, with its rules.
     pub published_members: Option<(Vec<MemberUsage>, Rules)>,
+    /// The endpoints that both have.
+    pub endpoints: Vec<SizedEndpoint>,
+    pub cut_part: Option<CutPart>,
+}
+
+#[derive(Clone, Debug)]
+pub struct SizedEndpoint {
+    pub name: String,
+    pub before: EndpointSize,
+    pub after: EndpointSize,
+}
+
+/// A CSV part that no longer ends with a line end, and has fewer rows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CutPart {
+    pub name: String,
+    pub before: u64,
+    pub after: u64,
+}
+
+impl Evidence {
+    /// The most rows, or reports of one endpoint, that the generation loses.
+    pub fn loss(&self, published: Option<&Generation>, generation: &Generation) -> u64 {
+        let rows =
+            published.map_or(0, |it| it.totals.counts.accepted.saturating_sub(generation.totals.counts.accepted));
+        let reports = self.endpoints.iter().map(|it| it.before.reports.saturating_sub(it.after.reports));
+        reports.chain([rows, self.impact.most_stale_of_an_endpoint()]).max().unwrap_or(0)
+    }
 }
 
 /// What `FieldGuard` has found.
 #[derive(Clone, Debug, Default)]
 pub struct FieldFindings {
     pub reasons: Vec<HoldReason>,
+    /// The members that are new, and have no value yet.
+    pub empty_members: Vec<String>,
     /// The name of the candidate's list of known members.
     pub known_members: Option<String>,
 }
@@ -64,6 +95,6 @@ pub fn percent(some: u64, all: u64) -> f64 {
     some as f64 * 100.0 / all.max(1) as f64
 }
 
-fn percent_lost(before: u64, after: u64) -> f64 {
+pub fn percent_lost(before: u64, after: u64) -> f64 {
     percent(before.saturating_sub(after), before)
 }

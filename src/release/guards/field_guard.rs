@@ -1,114 +1,121 @@
-//! `FieldGuard`: finds the public members that are new, have a new type, or are empty far more often.
+//! `FieldGuard`: holds data whose public members are new, have a new type, or look wrong.
 
-use std::collections::BTreeMap;
-
-use serde::{Deserialize, Serialize};
+use std::collections::{BTreeMap, HashSet};
 
 use super::hold_reason::HoldReason;
-use crate::json::{JsonTypes, is_within, overlap};
-use crate::mapping::{Field, Profile, Profiled, Rules, Setting, Visibility, sources_of};
+use super::known_members::KnownMembers;
+use super::precedents::Day;
+use super::{emptiness, values};
+use crate::json::{JsonTypes, overlap};
+use crate::mapping::{
+    ANY_KEY, Changes, MemberChanges, Profile, Profiled, Rules, Setting, Visibility, is_in_a_map, sources_of,
+};
 use crate::snapshot::Checks;
 
 /// A hold names so many members for each kind of reason. `diff` has them all.
 const MOST_NAMED: usize = 8;
-/// How often a member of a rare object is empty swings from day to day, and says nothing.
-const FEWEST_RARE_PARENTS: u64 = 20;
-
-/// The members that have been public, by dotted path. An optional one is no surprise when it comes back.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct KnownMembers(BTreeMap<String, KnownMember>);
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct KnownMember {
-    types: JsonTypes,
-    item_types: JsonTypes,
-    /// A map stays a map, also on a day with few keys.
-    is_map: bool,
-}
 
 /// A generation, as far as the guard asks.
 #[derive(Clone, Copy)]
 pub struct Reviewed<'a> {
     pub profile: &'a Profile,
     pub rules: &'a Rules,
-    pub checks: &'a Checks,
     /// What has been hidden of it since it was built.
     pub hidden_since: &'a [Visibility],
 }
 
-impl KnownMembers {
-    /// The known members once this generation is public too.
-    pub fn with(&self, Reviewed { profile, rules, checks, .. }: Reviewed) -> Self {
-        let mut known = self.clone();
-        known.forget_hidden(&[rules.shaping.visibility()], &rules.shaping.selection.fields);
-        for (path, Profiled { shape, .. }) in
-            profile.members().into_iter().filter(|(path, it)| it.has_values() && !self.is_in_a_map(path))
-        {
-            let is_map = shape.is_opaque && checks.guards(&path);
-            let member = known.0.entry(path).or_default();
-            member.types |= shape.types;
-            member.item_types |= shape.item_types;
-            member.is_map |= is_map;
-        }
-        known
-    }
-
-    /// A member that has been hidden is new when it comes back. `fields` give the members' public names.
-    pub fn forget_hidden(&mut self, hidden: &[Visibility], fields: &[Field]) {
-        self.0.retain(|path, _| hidden.iter().all(|it| it.may_show(path, fields)));
-    }
-
-    fn is_in_a_map(&self, path: &str) -> bool {
-        outer_paths(path).any(|outer| self.0.get(outer).is_some_and(|it| it.is_map))
-    }
-
-    /// `self` is what was known once `before` was public.
-    pub fn reasons(&self, before: Reviewed, after: Reviewed, empty_rise: Option<f64>) -> Vec<HoldReason> {
-        if after.profile.is_too_wide {
-            return vec![HoldReason::TooWide];
-        }
-        let asked_for = newly_named(before, after.rules);
-        let is_watched = |path: &str| {
-            let is_asked_for = |source: &String| asked_for.iter().any(|named| overlap(source, named));
-            after.checks.guards(path)
-                && !self.is_in_a_map(path)
-                && !sources_of(path, &after.rules.shaping.selection.fields).iter().any(is_asked_for)
-        };
-        let (mut new, mut retyped) = (BTreeMap::new(), Vec::new());
-        for (member, now) in
-            after.profile.members().into_iter().filter(|(path, it)| it.has_values() && is_watched(path))
-        {
-            match self.0.get(&member) {
-                None if outer_paths(&member).any(|outer| new.contains_key(outer)) => {}
-                None => {
-                    let exclude = sources_of(&member, &after.rules.shaping.selection.fields).join(",");
-                    new.insert(
-                        member.clone(),
-                        HoldReason::NewMember { member, exclude, filled_percent: 100.0 - now.empty_percent() },
-                    );
-                }
-                Some(known) => retyped.extend(known.reason_in(member, now)),
-            }
-        }
-        let emptier = empty_rise.map_or_else(Vec::new, |limit| emptier(before, after, limit, is_watched));
-        [new.into_values().collect(), retyped, emptier].into_iter().flat_map(shortened).collect()
-    }
+/// A candidate beside the published generation.
+pub struct FieldGuard<'a> {
+    pub before: Reviewed<'a>,
+    pub after: Reviewed<'a>,
+    pub checks: &'a Checks,
+    /// What was known once `before` was public.
+    pub known: &'a KnownMembers,
+    /// `None` if no report is of one row.
+    pub changes: Option<&'a Changes>,
+    pub today: Day,
+    pub empty_rise: Option<f64>,
 }
 
-impl KnownMember {
-    fn reason_in(self, member: String, Profiled { shape, .. }: Profiled) -> Option<HoldReason> {
-        let new_type = |was: JsonTypes, now: JsonTypes, of_items| {
-            let (was, now) = (was.but_null(), now.but_null().without(was));
-            // An array that was always empty had no type to change.
-            (!was.is_empty() && !now.is_empty()).then(|| HoldReason::NewType {
-                member: member.clone(),
-                was,
-                now,
-                of_items,
-            })
+impl FieldGuard<'_> {
+    pub fn reasons(&self) -> Vec<HoldReason> {
+        if self.after.profile.is_too_wide {
+            return vec![HoldReason::TooWide];
+        }
+        let (is_watched, mut named) = (self.watched(), HashSet::new());
+        let kinds = [self.new_members(), self.new_types(), emptiness::reasons(self), values::reasons(self)];
+        let once_each = |mut reasons: Vec<HoldReason>| {
+            reasons
+                .retain(|it| it.member().is_some_and(|member| is_watched(member) && named.insert(member.to_owned())));
+            shortened(reasons)
         };
-        new_type(self.types, shape.types, false).or_else(|| new_type(self.item_types, shape.item_types, true))
+        kinds.into_iter().flat_map(once_each).collect()
+    }
+
+    /// The new members that have no value yet. They pass, and are known from then on.
+    pub fn empty_members(&self) -> Vec<String> {
+        let (profile, is_watched) = (self.after.profile, self.watched());
+        let members = profile.members().into_iter().map(|(path, it)| (path, it.has_values()));
+        let mut all = BTreeMap::from_iter(profile.columns.iter().map(|column| (column.clone(), false)).chain(members));
+        all.retain(|path, has_values| !*has_values && self.is_new(path) && is_watched(path));
+        all.into_keys().take(MOST_NAMED).collect()
+    }
+
+    /// Tells the members that are neither exempt nor changed on purpose.
+    fn watched(&self) -> impl Fn(&str) -> bool {
+        let (asked_for, shaping) = (newly_named(self.before, self.after.rules), &self.after.rules.shaping);
+        let visibility = shaping.visibility();
+        move |path| {
+            let is_asked_for = |source: &String| asked_for.iter().any(|named| overlap(source, named));
+            let fields = &shaping.selection.fields;
+            self.checks.guards(path)
+                && visibility.may_show(path, fields)
+                && !sources_of(path, fields).iter().any(is_asked_for)
+        }
+    }
+
+    /// A map's keys are no members, so its first values are not new.
+    fn is_new(&self, path: &str) -> bool {
+        let was_looked_at = !self.before.profile.is_shallow() || (path.matches('.').count() < 3 && !is_in_a_map(path));
+        self.known.get(path).is_none() && was_looked_at && path.rsplit('.').next() != Some(ANY_KEY)
+    }
+
+    fn new_members(&self) -> Vec<HoldReason> {
+        let mut new = BTreeMap::new();
+        for (member, now) in self.after.profile.members() {
+            if now.has_values() && self.is_new(&member) && !outer_paths(&member).any(|outer| new.contains_key(outer)) {
+                // `Exclude` cannot reach into a map.
+                let reachable = member.split(&format!(".{ANY_KEY}.")).next().unwrap_or_default();
+                let exclude = sources_of(reachable, &self.after.rules.shaping.selection.fields).join(",");
+                new.insert(
+                    member.clone(),
+                    HoldReason::NewMember { member, exclude, filled_percent: 100.0 - now.empty_percent() },
+                );
+            }
+        }
+        new.into_values().collect()
+    }
+
+    fn new_types(&self) -> Vec<HoldReason> {
+        let of_member = |(member, Profiled { shape, .. }): (String, Profiled)| {
+            let known = self.known.get(&member)?;
+            let new_type = |was: JsonTypes, now: JsonTypes, of_items| {
+                let (was, now) = (was.but_null(), now.but_null().without(was));
+                // What was always null or empty had no type to change.
+                (!was.is_empty() && !now.is_empty()).then(|| HoldReason::NewType {
+                    member: member.clone(),
+                    was,
+                    now,
+                    of_items,
+                })
+            };
+            new_type(known.types, shape.types, false).or_else(|| new_type(known.item_types, shape.item_types, true))
+        };
+        self.after.profile.members().into_iter().filter_map(of_member).collect()
+    }
+
+    pub(super) fn changes_of(&self, member: &str) -> Option<&MemberChanges> {
+        self.changes?.members.get(member)
     }
 }
 
@@ -133,37 +140,6 @@ fn newly_named(Reviewed { rules: before, hidden_since, .. }: Reviewed, after: &R
     let named = &after.named_members() - &before.named_members();
     let of_endpoints = named.into_iter().filter(|(setting, _)| *setting == Setting::Fields).map(|(_, member)| member);
     fields.chain(types.map(|(member, _)| member.clone())).chain(of_endpoints).chain(chosen_again).collect()
-}
-
-fn emptier(before: Reviewed, after: Reviewed, limit: f64, is_watched: impl Fn(&str) -> bool) -> Vec<HoldReason> {
-    let visibility = after.rules.shaping.visibility();
-    let hidden = before.rules.shaping.visibility().hidden_by(&visibility);
-    let has_lost_a_member = |path: &str| {
-        sources_of(path, &before.rules.shaping.selection.fields)
-            .iter()
-            .any(|source| hidden.iter().any(|it| is_within(it, source)))
-    };
-    let rows = before.profile.row.objects.min(after.profile.row.objects);
-    let (mut found, mut parents) = (Vec::new(), vec![(String::new(), &before.profile.row, &after.profile.row)]);
-    while let Some((outer, was, now)) = parents.pop() {
-        if now.is_opaque || was.objects.min(now.objects) < FEWEST_RARE_PARENTS.min(rows).max(1) {
-            continue;
-        }
-        for (name, shape) in &was.members {
-            let (member, shape_now) = (format!("{outer}{name}"), now.members.get(name));
-            let percent = |shape, parents| Profiled { shape, parents }.empty_percent();
-            let (before, after_percent) =
-                (percent(shape, was.objects), shape_now.map_or(100.0, |it| percent(it, now.objects)));
-            if after_percent - before <= limit || has_lost_a_member(&member) {
-                parents.extend(shape_now.map(|it| (format!("{member}."), shape, it)));
-            } else if is_watched(&member) && visibility.may_show(&member, &after.rules.shaping.selection.fields) {
-                let is_zero = shape_now
-                    .is_some_and(|shape| Profiled { shape, parents: now.objects }.is_mostly_zero_where_empty());
-                found.push(HoldReason::Emptier { member, before, after: after_percent, limit, is_zero });
-            }
-        }
-    }
-    found
 }
 
 fn shortened(mut reasons: Vec<HoldReason>) -> Vec<HoldReason> {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::evidence::Comparison;
+use super::evidence::{Comparison, CutPart};
 use crate::json::JsonTypes;
 use crate::mapping::Setting;
 use crate::snapshot::Files;
@@ -15,6 +15,19 @@ pub enum HoldReason {
         limit: f64,
         comparison: Comparison,
     },
+    EndpointShrinks {
+        limit: f64,
+        endpoint: String,
+        of_items: bool,
+        before: u64,
+        after: u64,
+    },
+    /// `Where` leaves out far fewer rows than it did, and more pass.
+    FewerFiltered {
+        before: u64,
+        after: u64,
+    },
+    CutShort(CutPart),
     Changes {
         limit: f64,
         comparison: Comparison,
@@ -58,6 +71,8 @@ pub enum HoldReason {
     NeverAnArray(String),
     /// `Exclude` has kept this member of the published rows private, and no longer does.
     Unhides(String),
+    /// A name newly has this member, which `Exclude` hides.
+    NameShows(String),
     /// `Where` has left rows out by this member, and no longer does.
     Unfilters(String),
     /// `exclude` is what `Exclude` would need to hide it.
@@ -81,6 +96,14 @@ pub enum HoldReason {
         /// Most of the empty values are zeros.
         #[serde(default)]
         is_zero: bool,
+        #[serde(default)]
+        example: Option<String>,
+    },
+    /// `example` is the name of a report that shows it.
+    Suspect {
+        member: String,
+        symptom: Symptom,
+        example: Option<String>,
     },
     /// So many more members have a reason like those before.
     MoreMembers(usize),
@@ -88,40 +111,52 @@ pub enum HoldReason {
     TooWide,
 }
 
-/// How much a person has let pass.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+/// What looks wrong in a member's values. It has figures, and no text of any row.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub enum Waiver {
-    #[default]
-    None,
-    /// `--force`, which is given before anyone has seen what the data would do.
-    Force,
-    Approval,
+pub enum Symptom {
+    /// This and the next three are seen in so many of the sampled rows that have the member.
+    Replaced {
+        rows: u64,
+        of: u64,
+    },
+    Multiplied {
+        rows: u64,
+        of: u64,
+    },
+    Divided {
+        rows: u64,
+        of: u64,
+    },
+    SignTurned {
+        rows: u64,
+        of: u64,
+    },
+    Uniform {
+        rows: u64,
+    },
+    NoLongerFull {
+        percent: f64,
+        is_zero: bool,
+    },
+    Gone {
+        rows: u64,
+    },
+    ColumnGone,
+    Garbled {
+        values: u64,
+    },
 }
 
 impl HoldReason {
-    /// The least waiver that lets it pass.
-    pub fn waiver(&self) -> Waiver {
+    /// The public member that `FieldGuard` has found it in.
+    pub fn member(&self) -> Option<&str> {
         match self {
-            Self::ReplacesOthersFiles { .. }
-            | Self::LacksMember { .. }
-            | Self::WhereNeverFits { .. }
-            | Self::WhereNearlyFits { .. }
-            | Self::SortedAsText(_)
-            | Self::NeverAnArray(_)
-            | Self::Unhides(_)
-            | Self::Unfilters(_)
-            | Self::NewMember { .. }
-            | Self::TooWide => Waiver::Approval,
-            Self::Shrinks { .. }
-            | Self::Changes { .. }
-            | Self::Prunes { .. }
-            | Self::PrunesLeftBehind(_)
-            | Self::NewType { .. }
-            | Self::Emptier { .. }
-            | Self::MoreMembers(_)
-            | Self::SettingsTakeTurns
-            | Self::HasUndoneData(_) => Waiver::Force,
+            Self::NewMember { member, .. }
+            | Self::NewType { member, .. }
+            | Self::Emptier { member, .. }
+            | Self::Suspect { member, .. } => Some(member),
+            _ => None,
         }
     }
 

@@ -1,8 +1,10 @@
 //! The guard that makes privacy settings fail closed: what they name must be in the rows, and what they hid stay hidden.
 
+use std::collections::BTreeSet;
+
 use super::hold_reason::HoldReason;
 use crate::json::is_within;
-use crate::mapping::{MemberUsage, Rules, Setting, Type};
+use crate::mapping::{MemberUsage, Rules, Setting, Shaping, Type};
 use crate::release::settings::{GenerationSettings, Holding};
 
 /// `usages` are those of the candidate's rows. `published` has those of the published rows, and their rules.
@@ -27,7 +29,11 @@ pub fn reasons(
     let unhidden = earlier.iter().filter(is_unhidden).map(|it| HoldReason::Unhides(it.member.clone()));
     let unfiltered =
         published.into_iter().flat_map(|(_, rules)| rules.shaping.selection.required_beyond(&shaping.selection));
-    of_named.chain(unhidden).chain(unfiltered.map(|member| HoldReason::Unfilters(member.into()))).collect()
+    let in_names =
+        |shaping: &Shaping| BTreeSet::from_iter(shaping.endpoints.iter().flat_map(|it| shaping.name_members(it)));
+    let newly_in_names = &in_names(shaping) - &published.map(|(_, rules)| in_names(&rules.shaping)).unwrap_or_default();
+    let shown = newly_in_names.into_iter().filter(|member| visibility.excludes(member)).map(HoldReason::NameShows);
+    of_named.chain(unhidden).chain(shown).chain(unfiltered.map(|member| HoldReason::Unfilters(member.into()))).collect()
 }
 
 /// `before` is `None` if the setting newly names the member.

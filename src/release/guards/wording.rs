@@ -4,8 +4,8 @@ use std::fmt;
 
 use indicatif::HumanCount;
 
-use super::evidence::{Comparison, percent};
-use super::hold_reason::HoldReason;
+use super::evidence::{Comparison, CutPart, percent, percent_lost};
+use super::hold_reason::{HoldReason, Symptom};
 use crate::mapping::MOST_PROFILED_MEMBERS;
 use crate::text::{counted, did_you_mean, shell_word};
 
@@ -31,6 +31,27 @@ impl fmt::Display for HoldReason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Shrinks { limit, comparison } => write!(f, "{comparison} (MaxShrinkPercent is {limit})"),
+            Self::EndpointShrinks { limit, endpoint, of_items, before, after } => write!(
+                f,
+                "{endpoint} has {}, {:.1}% fewer than the {} published before (MaxShrinkPercent is {limit})",
+                counted(*after, if *of_items { "item" } else { "report" }),
+                percent_lost(*before, *after),
+                HumanCount(*before)
+            ),
+            Self::FewerFiltered { before, after } => write!(
+                f,
+                "Where leaves out {}, down from {}, and more pass (check how its members are spelled now)",
+                counted(*after, "row"),
+                HumanCount(*before)
+            ),
+            Self::CutShort(CutPart { name, before, after }) => write!(
+                f,
+                "{name} may be cut short: it no longer ends with a line end, and has {}, down from {}",
+                counted(*after, "row"),
+                HumanCount(*before)
+            ),
+            Self::NameShows(member) => write!(f, "the reports' names would show {member}, which Exclude hides"),
+            Self::Suspect { member, symptom, example } => write!(f, "{member} {symptom}{}", as_in(example)),
             Self::Changes { limit, comparison } => write!(
                 f,
                 "it changes or drops {} of {}, {:.1}% (MaxChangedPercent is {limit})",
@@ -90,21 +111,52 @@ impl fmt::Display for HoldReason {
             Self::NewType { member, was, now, of_items } => {
                 write!(f, "{}{member} was {was} and now has the type {now}", if *of_items { "an item of " } else { "" })
             }
-            Self::Emptier { member, before, after, limit, is_zero } => {
+            Self::Emptier { member, before, after, limit, is_zero, example } => {
                 let empty = if *is_zero { "zero" } else { "empty" };
                 write!(
                     f,
-                    "{member} is {empty} in {after:.1}% of the rows, up from {before:.1}% (MaxEmptyRisePercent is {limit})"
+                    "{member} is {empty} in {after:.1}% of the rows, up from {before:.1}% (MaxEmptyRisePercent is {limit}){}",
+                    as_in(example)
                 )
             }
             Self::MoreMembers(count) => write!(f, "the same goes for {}", counted(*count as u64, "more member")),
             Self::TooWide => write!(
                 f,
-                "the rows have over {} members, too many to tell whether one is new (set Fields, UnguardedFields or FieldGuard=false)",
+                "the rows have over {} members or are nested too deeply to tell whether one is new (set Fields, UnguardedFields or FieldGuard=false)",
                 HumanCount(MOST_PROFILED_MEMBERS as u64)
             ),
             Self::HasUndoneData(number) => {
                 write!(f, "it has the data of generation {number}, which a rollback has undone")
+            }
+        }
+    }
+}
+
+fn as_in(example: &Option<String>) -> String {
+    example.as_ref().map(|name| format!(", as in {name}")).unwrap_or_default()
+}
+
+/// It follows the member's name.
+impl fmt::Display for Symptom {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let among = |rows: u64, of: u64| format!("in {} of {} compared", HumanCount(rows), counted(of, "row"));
+        match *self {
+            Self::Replaced { rows, of } => write!(f, "has another value {}", among(rows, of)),
+            Self::Multiplied { rows, of } => write!(f, "is ten or more times what it was {}", among(rows, of)),
+            Self::Divided { rows, of } => write!(f, "is a tenth or less of what it was {}", among(rows, of)),
+            Self::SignTurned { rows, of } => write!(f, "has turned its sign {}", among(rows, of)),
+            Self::Uniform { rows } => write!(f, "varied, and now has one value in all {}", counted(rows, "row")),
+            Self::NoLongerFull { percent, is_zero } => {
+                write!(
+                    f,
+                    "was always filled, and is now {} in {percent:.1}% of the rows",
+                    if is_zero { "zero" } else { "empty" }
+                )
+            }
+            Self::Gone { rows } => write!(f, "was in {}, and is now in none", counted(rows, "row")),
+            Self::ColumnGone => f.write_str("has left the header"),
+            Self::Garbled { values } => {
+                write!(f, "has {} with garbled characters, and had none (check Encoding)", counted(values, "value"))
             }
         }
     }

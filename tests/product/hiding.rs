@@ -214,3 +214,14 @@ async fn a_second_checkout_can_roll_back_and_is_filled_again() {
     first.exits(0, "run").await;
     assert_eq!(first.served(), second.served());
 }
+
+#[tokio::test]
+async fn the_return_of_a_row_can_be_rolled_back_and_then_waits_for_approval() {
+    let site = Site::standard().set("KeyField", "id");
+    site.publish(&rows((1..=4).map(|id| json!({ "id": id })))).await;
+    for command in ["withdraw 2", "withdraw --undo 2", "run", "rollback"] {
+        site.exits(0, command).await;
+    }
+    site.says("waiting", &["approve"]).await;
+    assert_eq!(site.ids(), ["1", "3", "4"]);
+}

@@ -89,9 +89,16 @@ impl Facts<'_> {
     fn would_publish_otherwise(&self, generation: &Generation) -> bool {
         let is_pruning_newly_given = generation.pruning_put_off == Some(PruningPutOff::EarlierDefault)
             && !self.settings.holding.switches.left_behind_reports;
-        let lacks_something = generation.left_out.has_lost_members || self.has_rows_back(generation);
+
         self.heeds_settings()
-            && (!self.settings.give_the_site_of(&generation.settings) || is_pruning_newly_given || lacks_something)
+            && (!self.settings.give_the_site_of(&generation.settings)
+                || is_pruning_newly_given
+                || self.lacks_something(generation))
+    }
+
+    /// Whether reading its data again could give rows or members that have been taken out of it.
+    fn lacks_something(&self, generation: &Generation) -> bool {
+        generation.left_out.has_lost_members || self.has_rows_back(generation)
     }
 
     /// The published generation, if this is its data.
@@ -208,7 +215,10 @@ fn by_undone_holds(facts: Facts) -> Option<Decision> {
     let is_asked_for = |it: &Generation| facts.is_data_of(it) && facts.settings.give_the_site_of(&it.settings);
     let undone = facts.release.undone().rfind(|it| is_asked_for(it))?;
     let served = facts.release.restoring().or(facts.release.published_generation());
-    (!served.is_some_and(is_asked_for)).then_some(Decision::Waiting(SkipReason::Undone(undone.number)))
+    // What a rollback has undone may be just the return of a row.
+    let is_as_good =
+        |served: &Generation| is_asked_for(served) && (!facts.lacks_something(served) || facts.lacks_something(undone));
+    (!served.is_some_and(is_as_good)).then_some(Decision::Waiting(SkipReason::Undone(undone.number)))
 }
 
 /// A backfill has an earlier name and a later time.

@@ -24,7 +24,7 @@ use std::time::{Duration, Instant};
 use indicatif::HumanCount;
 
 use self::measure::{Cost, measure, medians};
-use self::programs::Destination::{Blobs, Folder};
+use self::programs::Destination::{Blobs, Bucket, Folder};
 use self::programs::{command, job, rclone, scratch, script};
 use self::sink::{Options, Sink};
 
@@ -38,7 +38,7 @@ const FOUR_ENDPOINTS: &str = r#"{"Name":"products/{sku}.json"},
     {"Name":"tags/{tags|each}.json","Fields":["sku"],"List":true}"#;
 
 fn main() {
-    let benchmarks: [(&str, fn()); 19] = [
+    let benchmarks: &[(&str, fn())] = &[
         // First, because a child's peak memory is never reported as less than this process's own.
         ("memory", memory),
         ("blobs", || to_blobs(NEAR, &[])),
@@ -47,6 +47,9 @@ fn main() {
         ("tls", || to_blobs(Options { tls: true, ..NEAR }, &[])),
         ("folder", to_folder),
         ("rclone", beside_rclone),
+        ("bucket", to_bucket),
+        ("quiet-bucket", unchanged_bucket),
+        ("document", document),
         ("check", check),
         ("parquet", parquet),
         ("csv", csv),
@@ -110,6 +113,47 @@ fn beside_rclone() {
     let ours = send(&sink, REPORTS, &mut job(source.path(), scratch().path(), Blobs(&sink)));
     let peer = send(&sink, REPORTS, &mut rclone(split.path(), Blobs(&sink)));
     compare(REPORTS, ["report-fanout, to blobs", "rclone"], [ours, peer]);
+}
+
+/// Nothing is capped. The peers run once each, and are handed the reports that the job has split.
+fn to_bucket() {
+    let (sink, source, split) = (Sink::start(NEAR), data::json_lines(REPORTS, 4), scratch());
+    measure(&mut job(source.path(), scratch().path(), Folder(split.path())));
+    let ours = |to| {
+        send(&sink, REPORTS, job(source.path(), scratch().path(), to).args(["--set", "MaxWritesPerSecond=100000"]))
+    };
+    let [bucket, blobs] = medians([&mut || ours(Bucket(&sink)), &mut || ours(Blobs(&sink))]);
+    compare(REPORTS, ["report-fanout", "the same to blobs"], [bucket, blobs]);
+    for (name, mut peer) in
+        [("rclone", rclone(split.path(), Bucket(&sink))), ("s5cmd", programs::s5cmd(split.path(), &sink))]
+    {
+        compare(REPORTS, ["report-fanout", name], [bucket, send(&sink, REPORTS, &mut peer)]);
+    }
+}
+
+/// The same rows are delivered again.
+fn unchanged_bucket() {
+    let (sink, work) = (Sink::start(Options { can_list: true, ..NEAR }), scratch());
+    for written in [REPORTS, 0] {
+        let (source, flags) =
+            (data::json_lines(REPORTS, 4), ["--name", "{id}.json", "--set", "MaxWritesPerSecond=100000"]);
+        send(&sink, written, job(source.path(), work.path(), Bucket(&sink)).args(flags));
+    }
+}
+
+/// A dry run over one document that wraps its rows.
+fn document() {
+    let (rows, text, out) = (200_000, "x".repeat(2_000), scratch());
+    let items =
+        (0..rows).map(|sku| format!(r#"{{"sku":{sku},"text":"{text}"}}{}"#, if sku + 1 < rows { "," } else { "]}" }));
+    let source = data::one_part([r#"{"count":1,"items":["#.to_owned()].into_iter().chain(items));
+    let mut dry_run = job(source.path(), scratch().path(), Folder(out.path()));
+    let cost = measure(
+        dry_run
+            .args(["--dry-run", "--name", "{sku}.json", "--set", "Rows=items"])
+            .env("TMPDIR", env!("CARGO_TARGET_TMPDIR")),
+    );
+    println!("  400 MB: {:.1} s, {:.0} MiB", cost.seconds, cost.peak_mib);
 }
 
 /// A dry run is the check alone.

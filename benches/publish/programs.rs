@@ -6,7 +6,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use crate::sink::Sink;
+use crate::sink::{BUCKET, Sink};
 
 const KEY: &str = "YmVuY2htYXJr";
 const HERE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/benches/publish");
@@ -18,6 +18,21 @@ const RCLONE_FLAGS: &str = "--no-check-dest --no-traverse --ignore-checksum --in
 pub enum Destination<'a> {
     Folder(&'a Path),
     Blobs(&'a Sink),
+    Bucket(&'a Sink),
+}
+
+/// All three programs find the stand-in by these variables.
+fn with_aws<'a>(sink: &Sink, command: &'a mut Command) -> &'a mut Command {
+    let keys = [("AWS_ACCESS_KEY_ID", "key"), ("AWS_SECRET_ACCESS_KEY", KEY), ("AWS_REGION", "us-east-1")];
+    command.envs(keys).env("AWS_ENDPOINT_URL", &sink.endpoint).env("AWS_EC2_METADATA_DISABLED", "true")
+}
+
+/// `reports` are already split.
+pub fn s5cmd(reports: &Path, sink: &Sink) -> Command {
+    let mut copy = Command::new("s5cmd");
+    with_aws(sink, &mut copy).args(["--log", "error", "--numworkers", "500", "--endpoint-url", &sink.endpoint, "cp"]);
+    copy.arg(reports.join("*")).arg(format!("s3://{BUCKET}/"));
+    copy
 }
 
 /// The whole job, with default settings.
@@ -40,6 +55,7 @@ pub fn command(
             let account = format!("StorageAccount=AccountName=account;AccountKey={KEY};BlobEndpoint={}", sink.endpoint);
             sink.trusted_by(&mut job).args(["--set", &account, "--set", "DestinationContainerName=reports"])
         }
+        Destination::Bucket(sink) => with_aws(sink, &mut job).args(["--destination", &format!("s3://{BUCKET}")]),
     };
     job
 }
@@ -50,6 +66,7 @@ pub fn script(source: &Path, destination: Destination) -> Command {
     match destination {
         Destination::Folder(folder) => script.arg(folder),
         Destination::Blobs(sink) => sink.trusted_by(&mut script).args(["reports", &sink.endpoint, "account", KEY]),
+        Destination::Bucket(_) => unimplemented!("the script writes to blobs and folders"),
     };
     script
 }
@@ -77,6 +94,13 @@ pub fn rclone(reports: &Path, destination: Destination) -> Command {
             let account =
                 ["--azureblob-account", "account", "--azureblob-key", KEY, "--azureblob-endpoint", &sink.endpoint];
             sink.trusted_by(&mut copy).args([":azureblob:reports", "--transfers=256"]).args(account)
+        }
+        Destination::Bucket(sink) => {
+            let flags = "--transfers=256 --s3-provider=Other --s3-env-auth --s3-no-check-bucket --s3-no-head --s3-no-head-object --s3-disable-checksum";
+            with_aws(sink, &mut copy)
+                .arg(format!(":s3:{BUCKET}"))
+                .args(flags.split(' '))
+                .args(["--s3-endpoint", &sink.endpoint])
         }
     };
     copy

@@ -1,4 +1,4 @@
-//! A stand-in for a distant blob service. Of each blob it keeps only the size, and on request the name and MD5.
+//! A stand-in for a distant blob service or bucket. Of each blob it keeps only the size, and on request the name and MD5.
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
@@ -27,6 +27,8 @@ use tokio_rustls::server::TlsStream;
 use tokio_rustls::{TlsAcceptor, rustls};
 
 const PAGE_ITEMS: usize = 5_000;
+const BUCKET_PAGE_ITEMS: usize = 1_000;
+pub const BUCKET: &str = "bucket";
 /// Those that the service sends, since a client pays for parsing them.
 const REPLY_HEADERS: [(&str, &str); 6] = [
     ("etag", "\"0x1\""),
@@ -127,11 +129,16 @@ async fn answer(State(service): State<Arc<Service>>, method: Method, uri: Uri, b
         counts.lists += 1;
         let marker = query.split('&').find_map(|pair| pair.strip_prefix("marker="));
         return page(&service.hashes.lock(), marker.unwrap_or_default()).into_response();
+    } else if let Some(query) = uri.query().filter(|query| query.contains("list-type=2")) {
+        counts.lists += 1;
+        let token = query.split('&').find_map(|pair| pair.strip_prefix("continuation-token="));
+        return bucket_page(&service.hashes.lock(), token.unwrap_or_default()).into_response();
     }
     let name = counts.sizes.hasher().hash_one(uri.path());
     if method == Method::PUT {
         counts.sizes.insert(name, size);
-        return (StatusCode::CREATED, REPLY_HEADERS).into_response();
+        let status = if uri.path().contains(BUCKET) { StatusCode::OK } else { StatusCode::CREATED };
+        return (status, REPLY_HEADERS).into_response();
     }
     // rclone asks for each blob's properties after writing it, whatever its flags.
     match counts.sizes.get(&name).copied().or(service.options.can_list.then_some(0)) {
@@ -155,6 +162,19 @@ fn page(hashes: &BTreeMap<String, [u8; 16]>, marker: &str) -> String {
     }
     let next = rest.next().map_or("", |(name, _)| name);
     format!("<EnumerationResults><Blobs>{xml}</Blobs><NextMarker>{next}</NextMarker></EnumerationResults>")
+}
+
+fn bucket_page(hashes: &BTreeMap<String, [u8; 16]>, token: &str) -> String {
+    let (mut xml, mut rest) = (String::new(), hashes.range::<str, _>((Bound::Included(token), Bound::Unbounded)));
+    for (name, md5) in rest.by_ref().take(BUCKET_PAGE_ITEMS) {
+        let properties =
+            format!("<LastModified>2024-01-02T03:04:05Z</LastModified><ETag>{}</ETag><Size>0</Size>", hex::encode(md5));
+        write!(xml, "<Contents><Key>{name}</Key>{properties}</Contents>").unwrap();
+    }
+    let next = rest.next().map_or("", |(name, _)| name);
+    let end =
+        format!("<IsTruncated>{}</IsTruncated><NextContinuationToken>{next}</NextContinuationToken>", !next.is_empty());
+    format!("<ListBucketResult>{xml}{end}</ListBucketResult>")
 }
 
 struct Secured {

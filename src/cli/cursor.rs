@@ -8,7 +8,7 @@ use futures::future::try_join_all;
 
 use super::arguments::{CursorCommand, JobFlags};
 use super::output::{Exit, Failure, print};
-use crate::cursor::{DurableCursor, HttpReadCursor, ReadCursor, ReadWriteCursor, Timestamp, document};
+use crate::cursor::{CursorUrl, DurableCursor, ReadCursor, ReadWriteCursor, Timestamp, document};
 use crate::settings::{self, Settings};
 use crate::storage::{Access, Connector, Storage, is_url};
 use crate::work::own_cursor;
@@ -39,9 +39,8 @@ fn work_area(flags: &JobFlags) -> Result<Storage, Failure> {
 async fn load(place: impl AsRef<str>) -> Result<Timestamp, Failure> {
     let place = place.as_ref();
     if is_url(place) {
-        let url = url::Url::parse(place).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| settings::Error::new("URL", "is not a valid http or https URL"))?;
-        return Ok(HttpReadCursor::new(url).load().await?);
+        let url = CursorUrl::parse(place).map_err(|why| settings::Error::new("URL", why))?;
+        return Ok(url.open(&Connector::default())?.load().await?);
     }
     settings::expect_local_path("FILE or URL", place)?;
     let mut bytes = Vec::new();
@@ -56,7 +55,9 @@ async fn load(place: impl AsRef<str>) -> Result<Timestamp, Failure> {
 fn in_file(file: &Path) -> Result<DurableCursor, Failure> {
     let refuse = |why| Err(settings::Error::new("FILE", why).into());
     if is_url(&file.to_string_lossy()) {
-        return refuse("must be a local file; to set a job's cursor in blob storage, give its --work instead");
+        return refuse(
+            "must be a local file; to set a job's cursor in a bucket or a container, give its --work instead",
+        );
     }
     settings::expect_local_path("FILE", &file.to_string_lossy())?;
     let path = file.canonicalize().or_else(|_| std::path::absolute(file))?;

@@ -20,6 +20,13 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8], address: &str) -> Result<T, Err
     serde_json::from_str(value.get()).map_err(|error| invalid(error.to_string()))
 }
 
-pub fn encode<T: Serialize>(value: &T) -> Result<Vec<u8>, Error> {
-    serde_json::to_vec(&BTreeMap::from([("value", value)])).map_err(|error| Error::Other(error.into()))
+/// With a `nonce`, the bytes are unlike any that were written before, even if the value has come back.
+pub fn encode<T: Serialize>(value: &T, nonce: Option<uuid::Uuid>) -> Result<Vec<u8>, Error> {
+    #[derive(Serialize)]
+    struct Document<'a, T> {
+        value: &'a T,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        nonce: Option<uuid::Uuid>,
+    }
+    serde_json::to_vec(&Document { value, nonce }).map_err(|error| Error::Other(error.into()))
 }

@@ -48,7 +48,8 @@ impl<T: Clone + Serialize + DeserializeOwned> DurableCursor<T> {
 
     pub(crate) async fn save_if(&self, value: T, condition: Condition) -> Result<(), Error> {
         let options = PutOptions { is_durable: true, ..PutOptions::document(condition) };
-        self.storage.put(&self.name, document::encode(&value)?, &options).await?;
+        let nonce = self.storage.capabilities().etags_follow_content.then(uuid::Uuid::new_v4);
+        self.storage.put(&self.name, document::encode(&value, nonce)?, &options).await?;
         Ok(())
     }
 }

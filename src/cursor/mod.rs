@@ -36,8 +36,12 @@ mod memory;
 #[cfg(test)]
 mod tests;
 mod timestamp;
+#[cfg(feature = "cli")]
+mod url;
 mod window;
 
+#[cfg(feature = "cli")]
+pub(crate) use self::url::CursorUrl;
 pub use aggregate::AggregateCursor;
 pub use durable::DurableCursor;
 pub use error::Error;

@@ -30,7 +30,7 @@ proptest! {
     #[test]
     fn every_timestamp_survives_its_document(seconds in -62_135_596_800..=253_402_300_799_i64, nanos in 0..1_000_000_000_u32) {
         let timestamp = Timestamp::try_from(DateTime::from_timestamp(seconds, nanos).unwrap()).unwrap();
-        let text = String::from_utf8(document::encode(&timestamp).unwrap()).unwrap();
+        let text = String::from_utf8(document::encode(&timestamp, None).unwrap()).unwrap();
         prop_assert_eq!(text.len(), r#"{"value":"2024-01-02T03:04:05.1234567+00:00"}"#.len());
         prop_assert_eq!(DateTime::<Utc>::from(decode(&text).unwrap()), DateTime::from_timestamp(seconds, nanos / 100 * 100).unwrap());
     }

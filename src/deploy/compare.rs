@@ -12,6 +12,7 @@ use super::documents;
 use super::ledger::{self, Leftover};
 use super::listing::{Canary, Compared};
 use super::scope::Scope;
+use super::settled::Expected;
 use super::state::DeployState;
 use super::target::Target;
 use crate::mapping::{Rules, Shaping};
@@ -44,6 +45,7 @@ pub struct Comparer<'a> {
     /// The last epoch of each of the job's names that an earlier template gave, and that no listing shows.
     pub unlisted: Vec<u64>,
     left_behind_before: u64,
+    expected: Expected,
     owned_documents: Vec<&'a str>,
     /// A report of this time or older counts as different, since a late write may still replace it.
     pub may_replace_up_to: Option<Time>,
@@ -65,6 +67,7 @@ impl<'a> Comparer<'a> {
             leftovers: HashMap::new(),
             unlisted: Vec::new(),
             left_behind_before: 0,
+            expected: Expected::default(),
             owned_documents: Vec::new(),
             may_replace_up_to: None,
             unchanged: RowSet::default(),
@@ -88,6 +91,9 @@ impl<'a> Comparer<'a> {
             ..Self::new(index, rules, &target.cache_control)
         };
         let Some(latest) = ledger.latest_in(&target.destination) else { return Ok(comparer) };
+        if let Some(settled) = &ledger.settled {
+            comparer.expected = settled.expected(work, target, index).await?;
+        }
         let mut leftovers = ledger::read(work, &ledger.leftovers, |_| true);
         while let Some(Leftover(name, epoch)) = leftovers.try_next().await? {
             comparer.own(&name, epoch);
@@ -141,7 +147,20 @@ impl<'a> Comparer<'a> {
         self.owned.len() == self.index.reports().len() as u64
     }
 
-    fn see(&mut self, file: &Blob) -> FileState {
+    /// Headers that a listing does not show then count as right.
+    pub fn trust_unlisted_headers(&mut self) {
+        self.expected = Expected::with_right_headers(self.index);
+    }
+
+    /// The page's files, each with an MD5 that says whether it has its report's body.
+    async fn hashed(&self, destination: &Destination, mut files: Vec<Blob>) -> Result<Vec<Blob>> {
+        if !destination.capabilities().lists_hashes {
+            self.expected.fill_in_hashes(destination, self.index, self.scope.longest_report, &mut files).await?;
+        }
+        Ok(files)
+    }
+
+    fn see(&mut self, file: &Blob, destination: &Destination) -> FileState {
         let Some(report) = self.index.find(&file.name) else {
             let epoch = self.leftovers.get(&self.index.letter_case().hash_of(&file.name)).copied();
             if epoch.is_none() && !self.adopts {
@@ -157,7 +176,11 @@ impl<'a> Comparer<'a> {
         } else if !has_its_body {
             self.impact.add_in_the_way(&file.name, &file.version.etag);
         }
-        let state = if !self.headers.are_those_of(file) {
+        let has_its_headers = self
+            .headers
+            .are_those_of(file)
+            .unwrap_or_else(|| self.expected.has_headers(report.row) || !destination.capabilities().keeps_headers);
+        let state = if !has_its_headers {
             FileState::OtherHeaders
         } else if !has_its_body || Some(file.version.modified) <= self.may_replace_up_to {
             FileState::OtherBody
@@ -180,8 +203,8 @@ impl<'a> Comparer<'a> {
     pub async fn survey(&mut self, destination: &Destination, mut visit: impl FnMut(Blob, FileState)) -> Result<()> {
         let mut pages = std::pin::pin!(destination.pages(&self.scope, true, None));
         while let Some(page) = pages.try_next().await? {
-            for file in page.blobs {
-                let state = self.see(&file);
+            for file in self.hashed(destination, page.blobs).await? {
+                let state = self.see(&file, destination);
                 visit(file, state);
             }
         }
@@ -206,8 +229,8 @@ impl<'a> Comparer<'a> {
         let mut pages = std::pin::pin!(destination.pages(&self.scope, with_hashes, so_far.next.take()));
         while let Some(page) = pages.try_next().await? {
             let mut stale = Vec::new();
-            for file in page.blobs {
-                match self.see(&file) {
+            for file in if with_hashes { self.hashed(destination, page.blobs).await? } else { page.blobs } {
+                match self.see(&file, destination) {
                     FileState::Stale(epoch) if target.stale.deletes(epoch) => stale.push(Ok(file.name)),
                     FileState::Unchanged if so_far.canary.is_none() => {
                         so_far.canary = Some(Canary { name: file.name, etag: file.version.etag });

@@ -15,6 +15,9 @@ use crate::storage::{
 
 const CONTENT_TYPE: &str = "application/json";
 
+/// No more of a file is held, whatever someone has put in the place of a report.
+const LARGEST_READ: u64 = 256 << 20;
+
 pub struct Destination {
     storage: Storage,
     pub writes: PacedStorage,
@@ -64,9 +67,10 @@ impl Destination {
         headers: ReportHeaders<'_>,
         fence: &Fence,
     ) -> Result<(), E> {
-        let content = self.storage.gather(name, chunks).await?;
-        let size = if let Content::Bytes(body) = &content { body.len() } else { 0 };
         let options = PutOptions { gzip_encoded: false, ..headers.put_options() };
+        let content = self.storage.gather(name, chunks, &options).await?;
+        // A bucket sends the last of the blocks only now.
+        let size = if let Content::Bytes(body) = &content { body.len() } else { 8 << 20 };
         self.writes.put(name, &content, &options, self.writes.admit(size).await, Some(fence)).await?;
         Ok(())
     }
@@ -88,7 +92,18 @@ impl Destination {
 
     /// A report's bytes as they are stored, or `None` if there is none.
     pub async fn read(&self, name: &str) -> Result<Option<Vec<u8>>> {
-        Ok(optional(self.storage.get(name).await)?.map(|stored| stored.body))
+        let Some(Blob { version, size, .. }) = optional(self.storage.stat(name).await)? else { return Ok(None) };
+        Ok(unless_changed(self.storage.pin(name, &version.etag, size).bytes(0..size.min(LARGEST_READ)).await)?
+            .map(Vec::from))
+    }
+
+    /// Reads a listed file for its MD5. `None` if it has changed or gone since.
+    pub async fn md5_of(&self, file: &Blob) -> Result<Option<[u8; 16]>> {
+        unless_changed(self.storage.pin(&file.name, &file.version.etag, file.size).md5().await)
+    }
+
+    pub async fn now(&self) -> Result<Time> {
+        self.storage.now().await
     }
 
     /// Whether the file starts with these bytes. `None` if there is no such file.
@@ -116,6 +131,13 @@ impl Destination {
     }
 }
 
+fn unless_changed<T>(read: Result<T>) -> Result<Option<T>> {
+    match read {
+        Err(error) if error.is_conflict() => Ok(None),
+        read => optional(read),
+    }
+}
+
 /// The headers that reports are served with.
 #[derive(Clone, Copy)]
 pub struct ReportHeaders<'a> {
@@ -128,10 +150,10 @@ impl<'a> ReportHeaders<'a> {
         Self { cache_control: cache_control.as_deref(), gzip: shaping.gzip }
     }
 
-    /// Whether a write would leave the file's headers as they are. A file in a folder has none.
-    pub fn are_those_of(self, file: &Blob) -> bool {
+    /// Whether a write would leave the file's headers as they are. `None` if the listing does not show them.
+    pub fn are_those_of(self, file: &Blob) -> Option<bool> {
         let wanted = storage::Headers::new(Some(CONTENT_TYPE), self.cache_control);
-        file.headers.as_ref().is_none_or(|headers| *headers == wanted && file.gzip_encoded == self.gzip)
+        Some(*file.headers.as_ref()? == wanted && file.gzip_encoded == self.gzip)
     }
 
     fn put_options(self) -> PutOptions {

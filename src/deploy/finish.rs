@@ -10,6 +10,7 @@ use super::ledger::{self, Ledger};
 use super::listing::Canary;
 use super::plan::Plan;
 use super::prune;
+use super::settled::Settled;
 use super::state::Deployment;
 use super::target::StaleReports;
 use crate::storage::RefusedBlobs;
@@ -63,6 +64,9 @@ impl Deployer<'_> {
         let has_hidden_names = state.ledger.has_hidden_names && !not_deleted.names.is_empty();
         let mut ledger = Ledger { leftovers, has_hidden_names, ..state.ledger.clone() };
         ledger.latest.iter_mut().for_each(|latest| latest.was_complete |= refused.count == 0);
+        if refused.count == 0 {
+            ledger.settled = Settled::of(destination, target).await?;
+        }
         if target.stale == StaleReports::LeaveBehind {
             ledger.left_behind_before = deployment.epoch;
         }

@@ -68,11 +68,14 @@ pub async fn wait_out(
     epoch: u64,
 ) -> Result<LateWrites> {
     let is_earlier_writer = |task: Task| task.epoch < epoch && task.step.is_deploying();
-    let is_open =
-        |(_, claim): &(Task, StoredClaim)| claim.open_until().is_some_and(|expiry| claim.now < expiry + MARGIN);
+    let wait = MARGIN + destination.capabilities().fence.longest_stall();
+    let is_open = |(_, claim): &(Task, StoredClaim)| claim.open_until().is_some_and(|expiry| claim.now < expiry + wait);
     let mut earlier = claim_record::read_all(work, is_earlier_writer).await?;
     if earlier.iter().any(is_open) {
-        tracing::info!("waiting for the workers on earlier data to stop, at most 20 s");
+        tracing::info!(
+            "waiting for the workers on earlier data to stop, at most {} s",
+            (claim_record::LEASE + wait).num_seconds()
+        );
     }
     while earlier.iter().any(is_open) {
         tokio::time::sleep(POLL).await;

@@ -9,6 +9,7 @@ use futures::stream::{self, BoxStream};
 use futures::{Stream, StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
 
+use super::settled::Settled;
 use super::state::{DeployState, DeployWarning, Deployment};
 use crate::snapshot::{Entry, LetterCase, SnapshotId, StoredRows};
 use crate::storage::{Address, Time};
@@ -28,6 +29,7 @@ pub struct Ledger {
     pub left_behind_before: u64,
     /// Whether any of the leftovers may be [`HIDDEN`].
     pub has_hidden_names: bool,
+    pub settled: Option<Settled>,
 }
 
 /// The deployment that last began to write.

@@ -4,6 +4,7 @@
 //!
 //! 1. `start` waits out the `late_writes` of earlier deployments, and enters the snapshot's names in the `ledger`.
 //! 2. `plan` has the destination's listing `compare`d with the snapshot, and decides what to skip and what to delete.
+//!    What the listing does not show comes from the record of the last deployment that `settled`.
 //! 3. Each `batch` of reports goes through the `writer`.
 //! 4. `finish` writes the `documents`, and has stale reports `prune`d.
 
@@ -19,6 +20,7 @@ mod listing;
 mod plan;
 mod prune;
 mod scope;
+mod settled;
 mod start;
 mod state;
 mod target;

@@ -10,7 +10,7 @@ use crate::storage::{Query, ReportFilter};
 pub struct Scope {
     /// Where letter case is ignored, its names are in lower case.
     shaping: Arc<Shaping>,
-    longest_report: u64,
+    pub longest_report: u64,
     case: LetterCase,
 }
 

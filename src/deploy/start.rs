@@ -20,7 +20,9 @@ impl Deployer<'_> {
         destination.sweep().await?;
         // The ledger must have each name before a report of that name can exist.
         let case = destination.letter_case().await;
-        let (ledger, warning) = ledger::enter(work, &state.ledger, &mut late_writes.deleted, deployment, case).await?;
+        let (mut ledger, warning) =
+            ledger::enter(work, &state.ledger, &mut late_writes.deleted, deployment, case).await?;
+        ledger.settled.iter_mut().for_each(|it| it.note(&deployment.target));
         Ok(Started { ledger, late_writes, warning })
     }
 }

@@ -19,6 +19,8 @@ pub struct Target {
     /// Whether every file that fits a template is the job's.
     pub adopts: bool,
     pub skips_unchanged: bool,
+    /// Whether a file is read even if its time says that nobody has changed it.
+    pub rereads: bool,
     /// Whether the reports of the layout's inherited parts are there already.
     pub skips_inherited_parts: bool,
 }

@@ -32,7 +32,7 @@ pub async fn forwarded(State(handler): State<Arc<Handler>>, method: Method, uri:
 }
 
 async fn cursor(handler: &Handler) -> Result<Response, ErrorReply> {
-    let document = handler.job.cursor().load().await.and_then(|value| document::encode(&value));
+    let document = handler.job.cursor().load().await.and_then(|value| document::encode(&value, None));
     Ok(([(CONTENT_TYPE, "application/json")], document.map_err(ErrorReply::new)?).into_response())
 }
 

@@ -36,14 +36,19 @@ impl Pool {
         Ok(Self { client: builder.build(Dialer::new(origin.clone(), is_local)), origin })
     }
 
-    /// The request's URI is a path and a query. The reply's body is read and dropped.
-    pub async fn send(&self, mut request: Request<Bytes>) -> Result<Parts, BoxError> {
+    /// Only the path and the query of the request's URI count.
+    pub async fn open(&self, mut request: Request<Bytes>) -> Result<hyper::Response<hyper::body::Incoming>, BoxError> {
         let mut target = self.origin.clone().into_parts();
         target.path_and_query = request.uri().path_and_query().cloned();
         *request.uri_mut() = Uri::from_parts(target)?;
         let awaited = Arc::new(());
         let request = request.map(|rest| Payload { rest, awaited: Arc::downgrade(&awaited) });
-        let (head, mut body) = self.client.request(request).await?.into_parts();
+        Ok(self.client.request(request).await?)
+    }
+
+    /// The same, for a reply whose body says nothing.
+    pub async fn send(&self, request: Request<Bytes>) -> Result<Parts, BoxError> {
+        let (head, mut body) = self.open(request).await?.into_parts();
         // A connection takes its next request only once this reply has been read to the end.
         while let Some(Ok(_)) = body.frame().await {}
         Ok(head)

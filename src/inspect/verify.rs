@@ -85,6 +85,7 @@ impl Verification {
     ) -> Result<()> {
         let index = reports.index(destination.letter_case().await).await?;
         let (mut comparer, mut doubtful) = (Comparer::new(&index, rules, &serving.cache_control), HashSet::new());
+        comparer.trust_unlisted_headers();
         comparer
             .survey(destination, |file, state| match state {
                 FileState::OtherBody if rules.shaping.gzip => _ = doubtful.insert(file.name),

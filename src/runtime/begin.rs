@@ -1,12 +1,12 @@
 //! Makes the source's data the candidate.
 
-use super::error::{Error, Result};
+use super::error::Result;
 use super::find::Finder;
 use super::job::Job;
 use super::state::State;
 use super::state_file::StoredState;
 use super::tidy;
-use crate::compat::nuget::adoption;
+use crate::compat::nuget::{adoption, top_level};
 use crate::cursor::Timestamp;
 use crate::release::{
     Adoption, Candidate, DataVersion, Generation, GenerationId, LeftOut, Options, Precedents, PruningPutOff,
@@ -41,13 +41,9 @@ impl Finder<'_> {
         signal: &Signal,
         policy: RestartPolicy,
     ) -> Result<String> {
-        let work = self.job.work.storage();
-        let is_public = async { Ok(work.answers_anonymous_reads().await?) };
-        let (is_public, previous) = futures::try_join!(is_public, self.previous_catalog(&stored.state, policy))?;
-        if is_public {
-            return Err(Error::PublicWorkArea(work.address("")));
-        }
-        work.make_private().await?;
+        let trial = self.job.try_work_area(stored.state.release.last_number == 0);
+        let ((), previous) = futures::try_join!(trial, self.previous_catalog(&stored.state, policy))?;
+        self.job.work.storage().make_private().await?;
         let new = self.new_generation(stored, survey, signal, policy, previous).await?;
         self.job.work.save_document(&new.layout_file).await?;
         new.enter_in(&mut stored.state);
@@ -92,7 +88,7 @@ impl Finder<'_> {
             survey.place,
             *sizes,
             settings.for_build(&state.release.withdrawn),
-            writing.copies,
+            writing.copies && top_level::is_kept_in(work),
             &pieces,
         );
         layout.ignored = DataWarning::of_ignored(&survey.ignored);

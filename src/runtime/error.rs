@@ -26,8 +26,16 @@ pub enum Error {
     #[error("{address} has format {format}, from a newer report-fanout; upgrade this one")]
     NewerFormat { address: String, format: u32 },
 
-    #[error("Work: anyone can read {0}, and it would hold all your rows; give it a private container")]
+    #[error("Work: anyone can read {0}, and it would hold all your rows; give it a private bucket or container")]
     PublicWorkArea(String),
+    #[error(
+        "Work: {0} is in the site's bucket, and this store does not show what is public; give it a private bucket of its own"
+    )]
+    WorkBesideSite(String),
+    #[error(
+        "Work: {0} ignores conditional writes, so workers could undo each other's work; give it another store or a folder"
+    )]
+    NoConditions(String),
     #[error("Source and Work: {part} is a link into the work area; give each a folder of its own")]
     LinkIntoWorkArea { part: String },
     #[error(
@@ -66,7 +74,11 @@ impl Error {
     pub fn is_wrong_setting(&self) -> bool {
         matches!(
             self,
-            Self::Work(work::Error::ForeignFile { .. }) | Self::PublicWorkArea(_) | Self::LinkIntoWorkArea { .. }
+            Self::Work(work::Error::ForeignFile { .. })
+                | Self::PublicWorkArea(_)
+                | Self::WorkBesideSite(_)
+                | Self::NoConditions(_)
+                | Self::LinkIntoWorkArea { .. }
         )
     }
 

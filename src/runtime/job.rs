@@ -7,7 +7,7 @@ use tokio::runtime::Handle;
 use super::error::Result;
 use super::find::Finder;
 use super::state_file::StateFile;
-use crate::cursor::{AggregateCursor, DurableCursor, HttpReadCursor, MemoryCursor};
+use crate::cursor::{AggregateCursor, DurableCursor, MemoryCursor};
 use crate::deploy::Destination;
 use crate::release::{GenerationSettings, Request};
 use crate::settings::{NotifyUrl, Output, Settings, Writing};
@@ -24,6 +24,8 @@ pub struct Job {
     pub state: StateFile,
     /// A dry run may have no work area. `work` is then empty and in memory.
     pub has_work_area: bool,
+    /// Whether the work area and the destination are in one bucket or container.
+    pub is_work_beside_site: bool,
     pub destination: Destination,
     /// The least of the upstream cursors.
     pub upstream: AggregateCursor,
@@ -49,7 +51,7 @@ impl Job {
         }
         let destination = open_destination(output, access, connector)?;
         let work_area = work.as_ref().map(|work| Storage::open(work, Access::Private, connector)).transpose()?;
-        let upstream = dependency_cursors.iter().cloned().map(HttpReadCursor::new);
+        let upstream = dependency_cursors.iter().map(|url| url.open(connector)).collect::<Result<Vec<_>, _>>()?;
         let from_work = work.as_ref().and_then(|work| work.local_way_to(&output.destination));
         let address =
             Address { absolute: destination.address(), from_work, from_settings: output.relative_destination.clone() };
@@ -58,8 +60,9 @@ impl Job {
             source: source.open(&Vec::from_iter(work.iter().chain([&output.destination])), connector)?,
             state: StateFile::new(work_area.clone()),
             work: work_area,
-            upstream: upstream.fold(AggregateCursor::new(MemoryCursor::max()), AggregateCursor::and),
+            upstream: upstream.into_iter().fold(AggregateCursor::new(MemoryCursor::max()), AggregateCursor::and),
             has_work_area: work.is_some(),
+            is_work_beside_site: settings.is_work_beside_site(),
             settings: output.for_generation(address),
             destination,
             writing: output.writing.clone(),
@@ -82,6 +85,7 @@ impl Job {
             work,
             upstream: AggregateCursor::new(MemoryCursor::max()),
             has_work_area: true,
+            is_work_beside_site: false,
             settings: output.for_generation(Address::of(destination.address())),
             destination,
             writing: writing.clone(),

@@ -36,6 +36,7 @@ mod tests;
 pub mod tidy;
 pub mod upgrade;
 pub mod withdraw;
+mod work_trial;
 mod worker;
 
 pub use self::claimed_task::Checkpoint;

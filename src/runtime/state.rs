@@ -89,6 +89,7 @@ pub fn target_of(Live { generation, purpose, options, .. }: &Live, release: &Rel
         stale,
         adopts: generation.settings.holding.adopts(),
         skips_unchanged: options.skip_unchanged,
+        rereads: *purpose == Purpose::Repair,
         skips_inherited_parts: options.adoption.is_some(),
     })
 }

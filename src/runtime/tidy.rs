@@ -47,6 +47,8 @@ impl Needed {
         let snapshots = used.filter_map(|it| Some(snapshot(it.snapshot.as_ref()?, deployable.contains(&it.id))));
         let catalogs = candidate.clone().filter_map(|it| it.catalog().cloned().map(Document::Catalog));
 
+        let compared =
+            latest.map(|it| &it.snapshot).into_iter().chain(deploy.ledger.settled.as_ref().map(|it| &it.snapshot));
         let with_layout = deployable.iter().map(|id| &release[*id]).chain(release.candidate_generation());
         let lists = [&release.seen.deleted, &deploy.ledger.leftovers, &deploy.late_writes.deleted];
         let files = with_layout.flat_map(|it| it.known_members.iter().chain([&it.data.layout]));
@@ -56,7 +58,7 @@ impl Needed {
             last_epoch: *epoch,
             epochs_under_way: candidate.map(|it| it.epoch).chain(deploying.flatten()).collect(),
             files: files.chain(lists.into_iter().flat_map(|it| &it.blobs)).cloned().collect(),
-            documents: snapshots.chain(catalogs).chain(latest.map(|it| snapshot(&it.snapshot, false))).collect(),
+            documents: snapshots.chain(catalogs).chain(compared.map(|id| snapshot(id, false))).collect(),
             last_started: latest.map_or(0, |it| it.epoch),
         }
     }

@@ -11,7 +11,7 @@ use super::source::StoredSource;
 use super::{Error, Result, Values};
 use crate::mapping::Shaping;
 use crate::source::may_name_a_file;
-use crate::storage::{Account, BlobFolder, Credential, Location, STATE_FOLDER, is_loopback, is_url};
+use crate::storage::{Account, BlobFolder, BucketFolder, Credential, Location, STATE_FOLDER, is_loopback, is_url};
 
 /// The settings that name one location.
 pub(super) struct Role {
@@ -91,6 +91,9 @@ pub fn parse(values: &Values, name: &str, text: &str) -> Result<Location> {
 
 /// A relative path starts from `base`.
 fn parse_from(base: &Path, values: &Values, name: &str, text: &str) -> Result<Location> {
+    if let Some(folder) = BucketFolder::parse(text) {
+        return folder.map(Location::Bucket).map_err(|why| Error::new(name, why));
+    }
     let url = Url::parse(text).ok();
     match url.as_ref().map(|url| (url.scheme(), url)) {
         Some(("http" | "https", url)) if is_url(text) => from_url(values, name, url.clone()),
@@ -102,9 +105,10 @@ fn parse_from(base: &Path, values: &Values, name: &str, text: &str) -> Result<Lo
             let path = url.to_file_path().ok().filter(|_| text.contains(":/") && !text.contains(['?', '#']));
             from_path(base, name, &path.ok_or_else(|| Error::new(name, "is not like file:///PATH"))?)
         }
-        _ if is_url(text) => {
-            Err(Error::new(name, format!("is no URL that can be read; give a local path or one like {URL_FORM}")))
-        }
+        _ if is_url(text) => Err(Error::new(
+            name,
+            format!("is no URL that can be read; give a local path, s3://BUCKET/PATH or one like {URL_FORM}"),
+        )),
         _ => from_path(base, name, Path::new(text)),
     }
 }
@@ -125,7 +129,7 @@ fn from_names(values: &Values, role: &Role) -> Result<Location> {
     let container = values.get(role.container)?.ok_or_else(|| {
         let Role { name, container, .. } = role;
         let problem =
-            format!("is missing; give it a folder or a container URL, run `init`, or set {name} or {container}");
+            format!("is missing; give it a folder or the URL of a bucket or a container, run `init`, or set {name} or {container}");
         Error::new(&format!("--{}", name.to_lowercase()), problem)
     })?;
     let account = read_account(values)?

@@ -21,6 +21,7 @@ use std::num::NonZeroU32;
 use url::Url;
 
 use self::defaults::Defaults;
+use crate::cursor::CursorUrl;
 use crate::mapping::Rules;
 use crate::release::{GenerationSettings, Holding, Pruning, Serving};
 use crate::storage::{Access, Address, Location};
@@ -62,7 +63,7 @@ pub struct Settings {
     /// Only a dry run can do without.
     pub work: Option<Location>,
     pub output: Output,
-    pub dependency_cursors: Vec<Url>,
+    pub dependency_cursors: Vec<CursorUrl>,
     pub notify_url: Option<NotifyUrl>,
 }
 
@@ -101,8 +102,11 @@ impl Settings {
             url.ok_or_else(|| Error::new(name, "holds something that is not an http or https URL"))
         };
         let name = "DependencyCursorUrls";
-        let dependency_cursors =
-            values.list(name)?.iter().map(|text| web_url(name, text)).collect::<Result<Vec<_>>>()?;
+        let dependency_cursors = values
+            .list(name)?
+            .iter()
+            .map(|text| CursorUrl::parse(text).map_err(|why| Error::new(name, why)))
+            .collect::<Result<Vec<_>>>()?;
         if source.stored().is_none() && !dependency_cursors.is_empty() {
             return Err(Error::new(name, "cannot be waited for, since a file on the web has no time of its own"));
         }
@@ -112,8 +116,11 @@ impl Settings {
 
     /// For a container that the job creates. The work area is never made public with it.
     pub fn destination_access(&self) -> Access {
-        let holds_work = self.work.as_ref().is_some_and(|work| self.output.destination.shares_container_with(work));
-        if holds_work { Access::Private } else { self.output.access() }
+        if self.is_work_beside_site() { Access::Private } else { self.output.access() }
+    }
+
+    pub fn is_work_beside_site(&self) -> bool {
+        self.work.as_ref().is_some_and(|work| self.output.destination.shares_container_with(work))
     }
 
     /// The work area alone, for commands that touch nothing but the job's own cursor.

@@ -42,8 +42,11 @@ fn shaping(values: &Values, store: Capabilities) -> Result<(Shaping, Defaults)> 
         manifest: None,
         open_api: None,
     };
-    if shaping.gzip && !store.lists_headers {
-        return Err(Error::new("ContentEncoding", "needs blob storage, since a file in a folder has no headers"));
+    if shaping.gzip && !store.keeps_headers {
+        return Err(Error::new(
+            "ContentEncoding",
+            "needs a bucket or a container, since a file in a folder has no headers",
+        ));
     }
     let document = |setting, shaping: &Shaping| {
         let check = |name| check_name(name, shaping).map_err(|why| Error::new(setting, format!("{name:?} {why}")));

@@ -110,7 +110,8 @@ fn a_wrong_value_is_refused_by_name() {
         ("Work", "$$Work-Url$$"),
         ("Work", "@Microsoft.KeyVault(SecretUri=https://example.org/a)"),
         ("Source", "abfss://account.dfs.core.windows.net/a"),
-        ("Source", "s3://bucket/a"),
+        ("Source", "gs://bucket/a"),
+        ("Source", "s3://key:secret@bucket/a"),
         ("Source", "file://elsewhere/a"),
         ("Source", "file:relative"),
         ("Destination", "dbfs:/mnt/site"),
@@ -212,7 +213,13 @@ fn upstream_cursors_come_in_any_form_of_list() {
     let file = format!(r#"{{"Configuration":{{"DependencyCursorUrls":{array}}}}}"#);
     for environment in [&[(name, &*joined)][..], &[(name, &*array)], &[(&*first, a), (&*second, b)], &[]] {
         let settings = Settings::read(&values(&FOLDERS, environment, file.as_bytes()).unwrap()).unwrap();
-        assert_eq!(settings.dependency_cursors.iter().map(Url::as_str).collect::<Vec<_>>(), [a, b]);
+        assert_eq!(
+            Vec::from_iter(settings.dependency_cursors.iter().map(|it| match it {
+                crate::cursor::CursorUrl::Web(url) => url.as_str(),
+                other => panic!("{other}"),
+            })),
+            [a, b]
+        );
     }
 }
 

@@ -5,19 +5,18 @@ use std::fmt;
 use chrono::TimeDelta;
 use futures::future::join_all;
 use serde::Serialize;
-use url::Url;
 
 use super::finding::{Finding, Health};
 use super::sample::Sample;
 use super::table::Table;
 use super::trial::{FOR_DESTINATION, FOR_WORK, Trial};
 use crate::compat::nuget::top_level;
-use crate::cursor::{HttpReadCursor, ReadCursor, Timestamp};
+use crate::cursor::{CursorUrl, ReadCursor};
 use crate::mapping::NONE_WITHDRAWN;
 use crate::runtime::{Job, Result, notify, upgrade};
 use crate::settings::Settings;
 use crate::storage::{Access, Connector, Exposure};
-use crate::text::{counted, redacted};
+use crate::text::counted;
 use crate::work::MARGIN;
 
 #[derive(Serialize)]
@@ -37,7 +36,7 @@ pub async fn doctor(settings: &Settings, connector: &Connector) -> Result<Diagno
         work_area_state(&job),
         work,
         Trial::of("destination", destination, access, FOR_DESTINATION, connector),
-        join_all(settings.dependency_cursors.iter().map(upstream_cursor)),
+        join_all(settings.dependency_cursors.iter().map(|url| upstream_cursor(url, connector))),
     );
     let (work, destination) = (work?, destination?);
 
@@ -92,6 +91,7 @@ async fn work_area_state(job: &Job) -> Finding {
             return Ok("it can be read");
         }
         top_level::expect_unused(&job.work).await?;
+        job.expect_work_apart_from_site().await?;
         Result::<_>::Ok("there is none yet, and nothing is in the way")
     };
     match look.await {
@@ -100,9 +100,10 @@ async fn work_area_state(job: &Job) -> Finding {
     }
 }
 
-async fn upstream_cursor(url: &Url) -> Finding {
-    let (health, detail) = match HttpReadCursor::<Timestamp>::new(url.clone()).load().await {
-        Ok(time) => (Health::Ok, format!("{} is at {time}", redacted(url))),
+async fn upstream_cursor(url: &CursorUrl, connector: &Connector) -> Finding {
+    let load = async { url.open(connector)?.load().await };
+    let (health, detail) = match load.await {
+        Ok(time) => (Health::Ok, format!("{url} is at {time}")),
         Err(error) => (Health::Failed, format!("{error}; check DependencyCursorUrls")),
     };
     Finding::new("upstream cursor", health, detail)
@@ -113,7 +114,8 @@ fn warning_unless(is_fine: bool, name: &str, fine: &str, warning: &str) -> Findi
 }
 
 fn of_work_account(exposure: Exposure) -> [Finding; 2] {
-    let public = "anyone can read it, so a run will refuse to store your data there; give it a private container";
+    let public =
+        "anyone can read it, so a run will refuse to store your data there; give it a private bucket or container";
     let versioned = "it is on, so each renewal of a claim is kept; add the lifecycle rule in docs/deploying.md";
     [
         warning_unless(!exposure.is_public, "work area: anonymous reads", "it is private", public),
@@ -122,7 +124,7 @@ fn of_work_account(exposure: Exposure) -> [Finding; 2] {
 }
 
 fn of_destination_account(exposure: Exposure) -> [Finding; 3] {
-    let private = "it is private, so readers need a SAS, a CDN that signs in, or the static website endpoint";
+    let private = "it is private, so readers need a CDN that signs in, a public domain of the bucket, or the static website endpoint";
     let no_cors = "no rule lets every origin read, so a page on another host needs a rule that names it";
     let versioned = "it is on, so each report that is replaced is kept; add the lifecycle rule in docs/deploying.md";
     [
@@ -140,7 +142,7 @@ fn clocks(leads: &[TimeDelta]) -> Option<Finding> {
         let remedy = "a late write could replace a newer report; set the clock, or keep both in one account";
         (Health::Failed, format!("those of work area and destination are {} s apart: {remedy}", apart.num_seconds()))
     } else if off > MARGIN {
-        let remedy = "a key or SAS may be refused; set this machine's clock";
+        let remedy = "its signatures may be refused; set this machine's clock";
         (Health::Warning, format!("this machine's is {} s from the storage's: {remedy}", off.num_seconds()))
     } else {
         (Health::Ok, format!("they agree to within {} s", MARGIN.num_seconds()))

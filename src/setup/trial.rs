@@ -6,10 +6,11 @@ use futures::future::{BoxFuture, join_all};
 use super::finding::{Finding, Health};
 use crate::storage::conformance::{self, Breach, Conformity};
 use crate::storage::{
-    self, Access, Condition, Connector, Exposure, Location, PutOptions, Query, Storage, Time, optional,
+    self, Access, Capabilities, Condition, Connector, Exposure, FenceKind, Location, PutOptions, Query, Storage, Time,
+    optional,
 };
 
-const USE_ANOTHER_STORE: &str = "workers could undo each other's writes here; use a storage account or a local disk \
+const USE_ANOTHER_STORE: &str = "workers could undo each other's writes here; use S3, R2, a storage account or a local disk \
     directly, with no gateway or cache before it";
 
 pub struct Case {
@@ -19,6 +20,8 @@ pub struct Case {
     shows: &'static str,
     /// What it means when it does not.
     otherwise: (Health, &'static str),
+    /// Whether the job relies on it in such a store.
+    is_needed: fn(Capabilities) -> bool,
 }
 
 macro_rules! case {
@@ -26,7 +29,13 @@ macro_rules! case {
         case!($name, $case, $shows, (Health::Failed, USE_ANOTHER_STORE))
     };
     ($name:literal, $case:ident, $shows:literal, $otherwise:expr) => {
-        Case { name: $name, run: |storage| Box::pin(conformance::$case(storage)), shows: $shows, otherwise: $otherwise }
+        Case {
+            name: $name,
+            run: |storage| Box::pin(conformance::$case(storage)),
+            shows: $shows,
+            otherwise: $otherwise,
+            is_needed: |_| true,
+        }
     };
 }
 
@@ -38,16 +47,19 @@ const BASICS: [Case; 3] = [
 ];
 
 pub const FOR_WORK: &[Case] = &[
-    case!("copying", a_copy_is_whole, "a copy is whole", (Health::Failed, "parts cannot be copied; try again later")),
-    case!("metadata", metadata_belongs_to_one_version, "it is kept and listed"),
+    case!("copying", a_copy_is_whole, "a copy is whole", (Health::Failed, "parts cannot be copied; try again later"))
+        .only_if(|it| it.deletes_conditionally),
+    case!("metadata", metadata_belongs_to_one_version, "it is kept and listed").only_if(|it| it.deletes_conditionally),
     case!("If-None-Match", absent_holds_only_without_a_blob, "a blob is created only once"),
     case!("If-Match", a_version_holds_only_while_it_is_current, "a write with an old ETag is refused"),
-    case!("If-Match on a delete", deletes_are_conditional_too, "a delete with an old ETag is refused"),
+    case!("If-Match on a delete", deletes_are_conditional_too, "a delete with an old ETag is refused")
+        .only_if(|it| it.deletes_conditionally),
     case!("racing writers", of_racing_writers_one_wins, "just one wins"),
 ];
 
 pub const FOR_DESTINATION: &[Case] = &[
-    case!("If-None-Match", absent_holds_only_without_a_blob, "a blob is created only once"),
+    case!("If-None-Match", absent_holds_only_without_a_blob, "a blob is created only once")
+        .only_if(|it| it.fence != FenceKind::Expiry),
     case!("fence on a present blob", a_fence_protects_what_was_written_after_it, "a late write is refused"),
     case!(
         "fence on a missing blob",
@@ -63,7 +75,8 @@ pub const FOR_DESTINATION: &[Case] = &[
             Health::Failed,
             "`verify` and SkipUnchanged would find every report different; use a store that lists Content-MD5"
         )
-    ),
+    )
+    .only_if(|it| it.lists_hashes),
 ];
 
 #[derive(Default)]
@@ -87,7 +100,15 @@ impl Trial {
         let scratch = location.scratch(&format!("_doctor-{}", uuid::Uuid::new_v4().simple()));
         let (storage, mut trial) = (Storage::open(&scratch, access, connector)?, Self::default());
         if trial.try_basics(role, &storage).await {
-            trial.findings.extend(join_all(cases.iter().map(|case| case.try_on(role, &storage))).await);
+            trial.findings.extend(
+                join_all(
+                    cases
+                        .iter()
+                        .filter(|case| (case.is_needed)(storage.capabilities()))
+                        .map(|case| case.try_on(role, &storage)),
+                )
+                .await,
+            );
             if let Err(error) = trial.observe(&storage).await {
                 trial.findings.push(Finding::new(format!("{role}: account"), Health::Failed, error));
             }
@@ -127,6 +148,10 @@ impl Trial {
 }
 
 impl Case {
+    const fn only_if(self, is_needed: fn(Capabilities) -> bool) -> Self {
+        Self { is_needed, ..self }
+    }
+
     async fn try_on(&self, role: &str, storage: &Storage) -> Finding {
         let (name, (health, meaning)) = (format!("{role}: {}", self.name), self.otherwise);
         match (self.run)(storage).await {

@@ -123,7 +123,7 @@ pub async fn rewinder(world: &World) {
         sleep(some_seconds(120)).await;
         world.note(format_args!("the cursor is rewound"));
         world.referee.lock().republishing_was_asked = true;
-        put(&world.work, CURSOR, document::encode(&Timestamp::MIN).unwrap()).await;
+        put(&world.work, CURSOR, document::encode(&Timestamp::MIN, Some(uuid::Uuid::new_v4())).unwrap()).await;
     }
 }
 

@@ -34,7 +34,7 @@ use crate::release::{Generation, Limits, Percents, Pruning};
 use crate::runtime::{State, Verdict};
 use crate::settings::Output;
 use crate::snapshot::{Catalog, Sizes, Snapshot};
-use crate::storage::{Memory, Time};
+use crate::storage::{Capabilities, Memory, Time};
 use crate::work::envelope;
 
 /// How long the workers get to finish once the faults have stopped.
@@ -66,8 +66,15 @@ struct World {
 }
 
 impl World {
-    fn draw(keeps_log: bool) -> Arc<Self> {
-        let store = |skew| Arc::new(Memory::new(Time::from_timestamp_millis(1_700_000_000_000 + skew).unwrap()));
+    fn draw(keeps_log: bool, may_have_buckets: bool) -> Arc<Self> {
+        let memory = |skew| Memory::new(Time::from_timestamp_millis(1_700_000_000_000 + skew).unwrap());
+        let store = |skew| {
+            let mut store = memory(skew);
+            if may_have_buckets && one_in(3) {
+                (store.capabilities, store.has_opaque_etags) = (Capabilities::of_bucket(""), one_in(2));
+            }
+            Arc::new(store)
+        };
         let prefix = fastrand::choice(["recentpopularitydetail_", ""]).unwrap();
         let (has_corruption, has_operator) = (one_in(5), one_in(3));
         let has_withdrawals = has_operator && one_in(2);
@@ -90,7 +97,7 @@ impl World {
             (one_in(2), one_in(2), fastrand::usize(1..=3));
         Arc::new(Self {
             began: Instant::now(),
-            source: store(fastrand::i64(-600_000..600_000)),
+            source: memory(fastrand::i64(-600_000..600_000)).into(),
             work: store(0),
             // The clocks differ by up to the margin that claims allow for.
             destination: store(fastrand::i64(-4_000..=4_000)),
@@ -248,8 +255,11 @@ fn simulate(seed: u64, keeps_log: bool) -> (Result<(), String>, Vec<String>) {
     fastrand::seed(seed);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().start_paused(true).build().unwrap();
     runtime.block_on(async {
-        let world = World::draw(keeps_log);
+        let world = World::draw(keeps_log, true);
         let verdict = Box::pin(world.play()).await;
+        if verdict.is_err() {
+            world.note(format_args!("the last state is {}", envelope::to_json(&*world.state())));
+        }
         (verdict, world.log.as_ref().map(|log| log.lock().clone()).unwrap_or_default())
     })
 }

@@ -127,11 +127,32 @@ struct Link {
 }
 
 impl Link {
+    fn memory(&self) -> &Arc<Memory> {
+        let World { source, work, destination, .. } = &*self.process.world;
+        match self.store {
+            Store::Source => source,
+            Store::Work => work,
+            Store::Destination => destination,
+        }
+    }
+
+    /// A bucket looks at the expiry when a request's head arrives, and the body may stall after that.
+    fn after_a_stall(&self, condition: &Condition) -> Condition {
+        match condition {
+            Condition::Fence(expiry) if self.capabilities().fence == FenceKind::Expiry => {
+                Condition::Fence(*expiry + some_seconds(20))
+            }
+            other => other.clone(),
+        }
+    }
+
     async fn send<T, F>(&self, what: String, apply: impl FnOnce(Arc<Memory>) -> F) -> Attempt<T>
     where
         T: Send + 'static,
         F: Future<Output = Attempt<T>> + Send + 'static,
     {
+        // The random end of a trial's name would make each replay differ.
+        let what = what.split_inclusive("trial-").next().unwrap_or_default().to_owned();
         let (process, world, store) = (Arc::clone(&self.process), &self.process.world, self.store);
         let fault_rates = *world.fault_rates.lock();
         process.maybe_kill_or_freeze(fault_rates).await;
@@ -146,12 +167,7 @@ impl Link {
             return Err(Fault::new(Kind::Refused, "forbidden"));
         }
 
-        let memory = match store {
-            Store::Source => &world.source,
-            Store::Work => &world.work,
-            Store::Destination => &world.destination,
-        };
-        let request = apply(Arc::clone(memory));
+        let request = apply(Arc::clone(self.memory()));
         // Once sent, a request arrives whatever becomes of its sender.
         let on_its_way = tokio::spawn(async move {
             let thaws = *process.thaws.lock();
@@ -176,7 +192,7 @@ impl Backend for Link {
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities::of_blobs("")
+        self.memory().capabilities
     }
 
     fn copying(&self) -> Option<&dyn Copying> {
@@ -206,7 +222,8 @@ impl Backend for Link {
 
     async fn put(&self, name: &str, content: &Content, options: &PutOptions) -> Attempt<Version> {
         let Content::Bytes(body) = content.clone() else { unreachable!("the parts are small") };
-        let (world, store, name, options) = (self.process.world.clone(), self.store, name.to_owned(), options.clone());
+        let options = PutOptions { condition: self.after_a_stall(&options.condition), ..options.clone() };
+        let (world, store, name) = (self.process.world.clone(), self.store, name.to_owned());
         let (sender, report) = (self.process.id, (store == Store::Destination).then(|| name.clone()));
         let epoch = world.referee.lock().claims.epoch_of(sender);
         match &report {
@@ -232,14 +249,18 @@ impl Backend for Link {
             }
             Ok(version)
         });
-        let version = request.await?;
+        let mut version = request.await?;
+        if self.capabilities().etags_follow_content {
+            // A bucket's reply does not date the write.
+            version.modified -= Duration::from_secs(fastrand::u64(..=2));
+        }
         if let Some(name) = report {
             self.process.world.referee.lock().claims.see_write_answered(sender, name, sent);
         }
         Ok(version)
     }
 
-    async fn put_block(&self, _: &str, _: &Blocks, _: Bytes) -> Attempt<()> {
+    async fn put_block(&self, _: &str, _: &Blocks, _: Bytes, _: &PutOptions) -> Attempt<()> {
         unreachable!("the parts are small")
     }
 

@@ -22,7 +22,7 @@ use crate::work::{Step, Task};
 /// A world with the standard defaults, no faults and a table in the source.
 pub async fn calm_world() -> Arc<World> {
     fastrand::seed(1);
-    let mut world = World::draw(false);
+    let mut world = World::draw(false, false);
     let mut output =
         Output::of(&[("NameTemplate", "{id}.json"), ("MaxPrunePercent", "100"), ("UnguardedFields", "changed")]);
     let own = Arc::get_mut(&mut world).unwrap();

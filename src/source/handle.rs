@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::discover::databricks::COMMITTED;
 use super::discover::folder::is_hidden;
-use super::discover::survey::{NotReady, Survey};
+use super::discover::survey::{NotReady, Signal, Survey};
 use super::discover::{listing, readiness};
 use super::formats::rows::Footers;
 use super::kinds::{SourceKind, WebFile};
@@ -102,7 +102,8 @@ impl Source {
 
     /// A marker's version, in one small request.
     pub async fn marker(&self, name: &str) -> Result<Option<Version>> {
-        Ok(optional(self.storage.stat(&format!("{}{name}", self.root())).await)?.map(|blob| blob.version))
+        let version = optional(self.storage.stat(&format!("{}{name}", self.root())).await)?.map(|blob| blob.version);
+        Ok(version.map(|it| Version { etag: self.storage.mark_of(&it.etag, it.modified), ..it }))
     }
 
     /// Where there are several versions or folders, it takes the newest that was ready by `due_until`.
@@ -111,6 +112,9 @@ impl Source {
             return web.survey(None).await;
         }
         let mut survey = self.look(due_until).await?;
+        if let Ok(Signal { marker: Some(marker), time, .. }) = &mut survey.signal {
+            *marker = self.storage.mark_of(marker, *time);
+        }
         // A blob's time stands, as the service's clock may be a second behind it.
         if let Ok(signal) = &mut survey.signal
             && self.storage.capabilities().has_no_clock

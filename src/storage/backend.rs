@@ -35,11 +35,13 @@ pub trait Backend: Send + Sync {
     /// The whole blob, or a range that is not empty and lies within it. Fails if it is no longer `pin`.
     async fn read(&self, name: &str, range: Option<Range<u64>>, pin: Option<&ETag>) -> Attempt<Download>;
 
-    /// Replaces the whole blob at once. Creates the container if that is missing.
+    /// Replaces the whole blob at once. Creates a missing container or folder, but no bucket.
     async fn put(&self, name: &str, content: &Content, options: &PutOptions) -> Attempt<Version>;
 
     /// Stores a piece of a later [`Content::Blocks`]. `blocks` is the upload so far, without this piece.
-    async fn put_block(&self, name: &str, blocks: &Blocks, data: Bytes) -> Attempt<()>;
+    ///
+    /// `options` are those of that later write, as a bucket wants its headers first.
+    async fn put_block(&self, name: &str, blocks: &Blocks, data: Bytes, options: &PutOptions) -> Attempt<()>;
 
     async fn delete(&self, name: &str, condition: &Condition) -> Attempt<()>;
 
@@ -103,10 +105,11 @@ pub struct Blob {
     pub size: u64,
     /// Stored with `Content-Encoding: gzip`.
     pub gzip_encoded: bool,
+    /// Unless the store [lists hashes](Capabilities::lists_hashes), it may be no MD5 at all.
     pub md5: Option<[u8; 16]>,
     pub metadata: Metadata,
     pub copy: CopyState,
-    /// `None` in a folder, which keeps none.
+    /// `None` in a folder, which keeps none, and in the listing of a bucket.
     pub headers: Option<Headers>,
 }
 

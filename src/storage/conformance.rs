@@ -55,6 +55,11 @@ pub(super) fn labelled(name: &str, value: &str) -> PutOptions {
     PutOptions { metadata: Metadata::from([(name.into(), value.into())]), ..PutOptions::default() }
 }
 
+/// The reply to a write may date it a little early.
+pub(super) fn is_of_write(found: &Version, written: &Version) -> bool {
+    found.etag == written.etag && (0..30).contains(&(found.modified - written.modified).num_seconds())
+}
+
 fn named(prefix: &str) -> Query {
     Query { prefix: prefix.into(), ..Query::default() }
 }
@@ -64,7 +69,10 @@ pub async fn a_write_replaces_the_blob_and_its_version(storage: &Storage) -> Con
     expect(first.etag != second.etag, "two writes got the same ETag")?;
     expect(holds(storage, "write", Some("two")).await?, "a read did not give what was last written")?;
     let found = storage.stat("write").await?;
-    expect(found.version == second && found.size == 3, "the blob's properties are not those of its last write")
+    expect(
+        is_of_write(&found.version, &second) && found.size == 3,
+        "the blob's properties are not those of its last write",
+    )
 }
 
 pub async fn a_deleted_blob_is_gone(storage: &Storage) -> Conformity {
@@ -76,7 +84,7 @@ pub async fn a_deleted_blob_is_gone(storage: &Storage) -> Conformity {
 pub async fn a_listing_shows_a_new_blob_at_once(storage: &Storage) -> Conformity {
     let version = put(storage, "list", "one").await?;
     let listing = storage.list(named("list")).await?;
-    let is_listed = matches!(&listing.blobs[..], [blob] if blob.version == version && blob.size == 3);
+    let is_listed = matches!(&listing.blobs[..], [blob] if is_of_write(&blob.version, &version) && blob.size == 3);
     expect(is_listed, "a listing did not show a blob as it had just been written")
 }
 
@@ -138,7 +146,7 @@ pub async fn a_fence_protects_what_was_written_after_it(storage: &Storage) -> Co
     let is_protected = is_refused(put_if(storage, "fence", "late", expired.clone()).await, Kind::ConditionFailed)?
         && is_refused(storage.delete("fence", &expired).await, Kind::ConditionFailed)?
         && holds(storage, "fence", Some("successor")).await?;
-    expect(is_protected, "If-Unmodified-Since let a late write or delete through")?;
+    expect(is_protected, "the fence let a late write or delete through")?;
     put_if(storage, "fence", "in time", valid).await?;
     expect(holds(storage, "fence", Some("in time")).await?, "a write that was in time was not stored")
 }
@@ -174,4 +182,13 @@ pub async fn a_copy_is_whole(storage: &Storage) -> Conformity {
         tokio::time::sleep(Duration::from_secs(1)).await;
     }
     expect(holds(storage, "copy", Some("one")).await?, "a copy failed, or is still pending")
+}
+
+/// The least that a work area needs, in three writes of one blob.
+pub async fn conditions_refuse(storage: &Storage, name: &str) -> Conformity {
+    put_if(storage, name, "one", Condition::Absent).await?;
+    let other_version = Condition::Is(super::ETag::new(&"0".repeat(32)));
+    let is_protected = is_refused(put_if(storage, name, "two", Condition::Absent).await, Kind::AlreadyExists)?
+        && is_refused(put_if(storage, name, "three", other_version).await, Kind::ConditionFailed)?;
+    expect(is_protected, "a condition was ignored")
 }

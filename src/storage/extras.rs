@@ -49,8 +49,13 @@ pub trait PublicAccess: Send + Sync {
     /// How the account treats this blob.
     async fn exposure(&self, name: &str) -> Attempt<Exposure>;
 
-    /// Whether anyone who knows a blob's name can read it.
-    async fn answers_anonymous_reads(&self) -> Attempt<bool>;
+    /// Whether anyone who knows a blob's name can read it. `known` is the name of one that exists.
+    async fn answers_anonymous_reads(&self, known: &str) -> Attempt<bool>;
+
+    /// Whether the store may also serve its blobs at hosts that we do not know.
+    async fn may_be_public_elsewhere(&self) -> Attempt<bool> {
+        Ok(false)
+    }
 }
 
 /// What an account's own settings mean for a blob.

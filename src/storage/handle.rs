@@ -8,7 +8,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::{Stream, TryStreamExt, stream};
 
-use super::azure::{Access, Connector};
+use super::azure::Access;
+use super::connector::Connector;
 use super::folder::Folder;
 use super::memory::Memory;
 use super::retry::{BRIEF, LONG, limit_for, with_retry, with_timeout};
@@ -21,7 +22,7 @@ use crate::storage::{Account, BlobFolder, Identity, Location};
 /// The most that is ever read whole.
 const MAX_DOCUMENT_BYTES: usize = 256 << 20;
 
-/// A folder of blobs: in Azure Blob Storage, on disk or in memory. Clones share it.
+/// A folder of blobs: in an S3 bucket, in Azure Blob Storage, on disk or in memory. Clones share it.
 #[derive(Clone)]
 pub struct Storage(pub(super) Arc<dyn Backend>);
 
@@ -83,26 +84,36 @@ impl Storage {
         Self::open(&Location::Blobs(folder), Access::Private, &Connector::default())
     }
 
+    /// The objects under `path` in a bucket of S3, or of a store like it. The bucket must exist.
+    ///
+    /// Credentials, region and endpoint come from the environment and the files that AWS's own tools read.
+    ///
+    /// # Errors
+    /// If an argument is malformed. No request is made here.
+    #[cfg(feature = "s3")]
+    pub fn s3(bucket: &str, path: &str) -> Result<Self> {
+        let folder = super::BucketFolder::new(bucket, path).map_err(|why| Error {
+            operation: "use",
+            address: "this bucket".into(),
+            fault: Fault::new(Kind::Refused, why),
+        })?;
+        Self::open(&Location::Bucket(folder), Access::Private, &Connector::default())
+    }
+
     pub(crate) fn new(backend: impl Backend + 'static) -> Self {
         Self(Arc::new(backend))
     }
 
     pub(crate) fn open(location: &Location, access: Access, connector: &Connector) -> Result<Self> {
-        match location {
-            Location::Folder(path) => Ok(Self::folder(path)),
-            Location::Blobs(folder) => connector.connect(folder, access).map(Self::new).map_err(|fault| Error {
-                operation: "connect to",
-                address: location.to_string(),
-                fault,
-            }),
-        }
+        let address = location.to_string();
+        connector.connect(location, access).map_err(|fault| Error { operation: "connect to", address, fault })
     }
 
     /// For reading what another program writes. A local file's ETag then has a [stamp](ETag::without_stamp).
     pub(crate) fn open_source(location: &Location, connector: &Connector) -> Result<Self> {
         match location {
             Location::Folder(path) => Ok(Self::new(Folder::of_source(path.clone()))),
-            Location::Blobs(_) => Self::open(location, Access::Private, connector),
+            Location::Blobs(_) | Location::Bucket(_) => Self::open(location, Access::Private, connector),
         }
     }
 
@@ -242,10 +253,29 @@ impl Storage {
         self.call(("read", name), LONG, || service.exposure(name)).await.map(Some)
     }
 
-    /// Whether anyone can read a blob here who knows its name. It needs no blob and no right, and one request at most.
-    pub(crate) async fn answers_anonymous_reads(&self) -> Result<bool> {
+    /// Whether anyone can read a blob here who knows its name. A bucket can only tell by `known`, which must exist.
+    pub(crate) async fn answers_anonymous_reads(&self, known: &str) -> Result<bool> {
         let Some(service) = self.0.public_access() else { return Ok(false) };
-        self.call(("read", ""), BRIEF, || service.answers_anonymous_reads()).await
+        self.call(("read", ""), BRIEF, || service.answers_anonymous_reads(known)).await
+    }
+
+    /// Whether strangers could read the blobs here by a way that we cannot try.
+    pub(crate) async fn may_be_public_elsewhere(&self) -> Result<bool> {
+        let Some(service) = self.0.public_access() else { return Ok(false) };
+        self.call(("read", ""), BRIEF, || service.may_be_public_elsewhere()).await
+    }
+
+    /// The store's own clock.
+    pub(crate) async fn now(&self) -> Result<Time> {
+        if self.capabilities().has_no_clock {
+            return Ok(chrono::Utc::now());
+        }
+        Ok(self.list(Query { prefix: "_clock/".into(), ..Query::default() }).await?.now)
+    }
+
+    /// What tells one writing of a blob from the next, even if both have the same content.
+    pub(crate) fn mark_of(&self, etag: &ETag, modified: Time) -> ETag {
+        if self.capabilities().etags_follow_content { etag.with_stamp(modified) } else { etag.clone() }
     }
 
     /// Makes a local folder that is missing or empty its owner's alone, with a `.gitignore`. Any other stays as it is.

@@ -1,4 +1,4 @@
-//! Where a folder of blobs is: on a local disk, or in a container.
+//! Where a folder of blobs is: on a local disk, in a container or in a bucket.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -15,6 +15,7 @@ pub enum Location {
     /// An absolute path with its links resolved.
     Folder(PathBuf),
     Blobs(BlobFolder),
+    Bucket(BucketFolder),
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -22,6 +23,13 @@ pub struct BlobFolder {
     pub account: Account,
     pub container: String,
     /// Empty, or ends with a slash. Only a [scratch](Location::scratch) one does not.
+    pub prefix: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct BucketFolder {
+    pub bucket: String,
+    /// It has the form of a [`BlobFolder`]'s.
     pub prefix: String,
 }
 
@@ -61,13 +69,35 @@ impl BlobFolder {
         } else if !is_workspace && (!(3..=63).contains(&name.len()) || !name.chars().all(allowed)) {
             return Err("a container's name is 3 to 63 lowercase letters, digits and hyphens");
         }
-        let segments = || path.split(['/', '\\']).filter(|segment| !segment.is_empty());
-        if segments().any(|segment| matches!(segment, "." | "..") || segment.contains(char::is_control)) {
-            return Err("a path may not hold `.`, `..` or a control character");
-        }
-        let prefix = segments().flat_map(|segment| [segment, "/"]).collect();
-        Ok(Self { account, container: container.to_owned(), prefix })
+        Ok(Self { account, container: container.to_owned(), prefix: as_prefix(path)? })
     }
+}
+
+impl BucketFolder {
+    pub fn new(bucket: &str, path: &str) -> Result<Self, &'static str> {
+        let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '-' | '.' | '_');
+        if !(3..=255).contains(&bucket.len()) || !bucket.chars().all(allowed) {
+            return Err("is not like s3://BUCKET/PATH; credentials and the endpoint go in AWS's own variables");
+        } else if path.to_ascii_lowercase().contains("x-amz-") && path.contains('?') {
+            return Err("holds a signature; give credentials in AWS's own variables");
+        }
+        Ok(Self { bucket: bucket.to_owned(), prefix: as_prefix(path)? })
+    }
+
+    /// `None` unless the text starts with `s3://` or Hadoop's `s3a://`. As for AWS's tools, the path is not encoded.
+    pub fn parse(text: &str) -> Option<Result<Self, &'static str>> {
+        let (scheme, rest) = text.split_once("://")?;
+        let (bucket, path) = rest.split_once('/').unwrap_or((rest, ""));
+        ["s3", "s3a"].iter().any(|it| it.eq_ignore_ascii_case(scheme)).then(|| Self::new(bucket, path))
+    }
+}
+
+fn as_prefix(path: &str) -> Result<String, &'static str> {
+    let segments = || path.split(['/', '\\']).filter(|segment| !segment.is_empty());
+    if segments().any(|segment| matches!(segment, "." | "..") || segment.contains(char::is_control)) {
+        return Err("a path may not hold `.`, `..` or a control character");
+    }
+    Ok(segments().flat_map(|segment| [segment, "/"]).collect())
 }
 
 impl Location {
@@ -76,6 +106,23 @@ impl Location {
         match self {
             Self::Folder(_) => Capabilities::OF_FOLDER,
             Self::Blobs(folder) => Capabilities::of_blobs(&folder.prefix),
+            Self::Bucket(folder) => Capabilities::of_bucket(&folder.prefix),
+        }
+    }
+
+    /// The path within a container or a bucket.
+    fn prefix(&self) -> &str {
+        match self {
+            Self::Folder(_) => "",
+            Self::Blobs(BlobFolder { prefix, .. }) | Self::Bucket(BucketFolder { prefix, .. }) => prefix,
+        }
+    }
+
+    fn with_prefix(&self, prefix: String) -> Self {
+        match self.clone() {
+            Self::Blobs(folder) => Self::Blobs(BlobFolder { prefix, ..folder }),
+            Self::Bucket(folder) => Self::Bucket(BucketFolder { prefix, ..folder }),
+            local => local,
         }
     }
 
@@ -85,10 +132,9 @@ impl Location {
             Self::Folder(path) => {
                 Some((Self::Folder(path.parent()?.to_owned()), path.file_name()?.to_str()?.to_owned()))
             }
-            Self::Blobs(folder) => {
-                let path = folder.prefix.strip_suffix('/')?;
-                let (prefix, last) = split_path(path);
-                Some((Self::Blobs(BlobFolder { prefix: prefix.to_owned(), ..folder.clone() }), last.to_owned()))
+            _ => {
+                let (prefix, last) = split_path(self.prefix().strip_suffix('/')?);
+                Some((self.with_prefix(prefix.to_owned()), last.to_owned()))
             }
         }
     }
@@ -98,13 +144,17 @@ impl Location {
     pub fn scratch(&self, label: &str) -> Self {
         match self {
             Self::Folder(path) => Self::Folder(path.join(label)),
-            Self::Blobs(it) => Self::Blobs(BlobFolder { prefix: format!("{}{label}-", it.prefix), ..it.clone() }),
+            _ => self.with_prefix(format!("{}{label}-", self.prefix())),
         }
     }
 
+    /// A bucket counts as a container.
     pub fn shares_container_with(&self, other: &Self) -> bool {
-        matches!((self, other), (Self::Blobs(a), Self::Blobs(b))
-            if a.container == b.container && a.account.is_same_as(&b.account))
+        match (self, other) {
+            (Self::Blobs(a), Self::Blobs(b)) => a.container == b.container && a.account.is_same_as(&b.account),
+            (Self::Bucket(a), Self::Bucket(b)) => a.bucket == b.bucket,
+            _ => false,
+        }
     }
 
     /// The relative path from here to `other`, if both are local.
@@ -121,8 +171,8 @@ impl Location {
                 let rest = inner.strip_prefix(outer).ok()?;
                 Some(rest.iter().map(|name| name.to_string_lossy().into_owned()).collect())
             }
-            (Self::Blobs(a), Self::Blobs(b)) if self.shares_container_with(inner) => {
-                let rest = b.prefix.strip_prefix(&a.prefix)?;
+            _ if self.shares_container_with(inner) => {
+                let rest = inner.prefix().strip_prefix(self.prefix())?;
                 Some(rest.split_terminator('/').map(str::to_owned).collect())
             }
             _ => None,
@@ -135,6 +185,7 @@ impl fmt::Display for Location {
         match self {
             Self::Folder(path) => path.display().fmt(f),
             Self::Blobs(it) => write!(f, "{}/{}/{}", it.account.endpoint, it.container, it.prefix),
+            Self::Bucket(it) => write!(f, "s3://{}/{}", it.bucket, it.prefix),
         }
     }
 }

@@ -29,6 +29,10 @@ pub struct Memory {
     pub capacity: Option<u64>,
     /// To stand in for a folder on a machine that has booted. Nothing is really lost.
     pub last_restart: Option<Time>,
+    /// With those of a bucket, it has a bucket's habits too.
+    pub capabilities: Capabilities,
+    /// As under encryption with a managed key, an ETag that follows the content is no MD5.
+    pub has_opaque_etags: bool,
 }
 
 #[derive(Default)]
@@ -46,6 +50,8 @@ impl Memory {
             ignores_case: false,
             capacity: None,
             last_restart: None,
+            capabilities: Capabilities::of_blobs(""),
+            has_opaque_etags: false,
         }
     }
 
@@ -74,8 +80,21 @@ impl Memory {
     fn find<'a>(&self, state: &'a mut Objects, name: &str, condition: &Condition) -> Attempt<&'a mut (Blob, Bytes)> {
         let name = self.spelling(state, name);
         let found = state.blobs.get_mut(&name).ok_or_else(|| Fault::new(Kind::NotFound, "no such blob"))?;
-        condition.check(Some(&found.0.version))?;
+        self.check(condition, Some(&found.0.version))?;
         Ok(found)
+    }
+
+    fn check(&self, condition: &Condition, current: Option<&Version>) -> Attempt<()> {
+        match condition {
+            Condition::Fence(expiry) if self.capabilities.fence.goes_by_the_clock() => {
+                if self.now() > *expiry {
+                    Err(Fault::new(Kind::ConditionFailed, "the request has expired"))
+                } else {
+                    Ok(())
+                }
+            }
+            _ => condition.check(current),
+        }
     }
 
     fn expect_room(&self, state: &Objects, more: usize) -> Attempt<()> {
@@ -108,7 +127,7 @@ impl Backend for Memory {
     }
 
     fn capabilities(&self) -> Capabilities {
-        Capabilities::of_blobs("")
+        self.capabilities
     }
 
     fn file_system(&self) -> Option<&dyn FileSystem> {
@@ -131,7 +150,11 @@ impl Backend for Memory {
             let Some(rest) = name.strip_prefix(&prefix) else { break };
             match rest.split_once('/').filter(|_| !query.deep) {
                 Some((subfolder, _)) => page.folders.push(format!("{}{subfolder}", query.prefix)),
-                None => page.blobs.push(Blob { name: format!("{}{rest}", query.prefix), ..blob.clone() }),
+                None => page.blobs.push(Blob {
+                    name: format!("{}{rest}", query.prefix),
+                    headers: blob.headers.clone().filter(|_| self.capabilities.lists_headers),
+                    ..blob.clone()
+                }),
             }
             page.folders.dedup();
             if page.blobs.len() + page.folders.len() == PAGE_ITEMS {
@@ -157,8 +180,8 @@ impl Backend for Memory {
     async fn put(&self, name: &str, content: &Content, options: &PutOptions) -> Attempt<Version> {
         let mut state = self.state.lock();
         let name = self.spelling(&state, name);
-        options.condition.check(state.blobs.get(&name).map(|(blob, _)| &blob.version))?;
-        let (body, md5) = match content {
+        self.check(&options.condition, state.blobs.get(&name).map(|(blob, _)| &blob.version))?;
+        let (body, mut md5): (Bytes, Option<[u8; 16]>) = match content {
             Content::Bytes(body) => (body.clone(), Some(Md5::digest(body).into())),
             Content::Blocks(blocks) => {
                 let body = state.uploads.remove(&blocks.upload);
@@ -167,7 +190,15 @@ impl Backend for Memory {
             Content::CopyOf(_) => return Err(Fault::new(Kind::CannotCopy, "not a blob service")),
         };
         self.expect_room(&state, body.len())?;
-        let version = self.next_version(&mut state);
+        let mut version = self.next_version(&mut state);
+        if self.capabilities.etags_follow_content {
+            let hash: [u8; 16] = Md5::new()
+                .chain_update(&body)
+                .chain_update(if self.has_opaque_etags { "key" } else { "" })
+                .finalize()
+                .into();
+            (version.etag, md5) = (ETag::new(&hex::encode(hash)), Some(hash));
+        }
         let blob = Blob {
             md5,
             gzip_encoded: options.gzip_encoded,
@@ -179,7 +210,7 @@ impl Backend for Memory {
         Ok(version)
     }
 
-    async fn put_block(&self, _name: &str, blocks: &Blocks, data: Bytes) -> Attempt<()> {
+    async fn put_block(&self, _name: &str, blocks: &Blocks, data: Bytes, _: &PutOptions) -> Attempt<()> {
         let mut state = self.state.lock();
         if let Err(full) = self.expect_room(&state, data.len()) {
             state.uploads.remove(&blocks.upload);
@@ -194,7 +225,8 @@ impl Backend for Memory {
 
     async fn delete(&self, name: &str, condition: &Condition) -> Attempt<()> {
         let mut state = self.state.lock();
-        self.find(&mut state, name, condition)?;
+        let is_ignored = matches!(condition, Condition::Is(_)) && !self.capabilities.deletes_conditionally;
+        self.find(&mut state, name, if is_ignored { &Condition::None } else { condition })?;
         let name = self.spelling(&state, name);
         state.blobs.remove(&name);
         Ok(())

@@ -17,6 +17,10 @@ pub enum NameRules {
         path_chars: usize,
         path_segments: usize,
     },
+    /// In a bucket, whose limit counts bytes.
+    Keys {
+        path_bytes: usize,
+    },
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -38,6 +42,7 @@ impl NameRules {
     pub fn check(self, name: &str) -> Result<(), UnfitName> {
         let (path_chars, path_segments) = match self {
             Self::Files => (0, 0),
+            Self::Keys { path_bytes } => (path_bytes, 0),
             Self::Blobs { path_chars, path_segments } => (path_chars, path_segments),
         };
         let (mut segments, mut has_odd_segment, mut has_unfit_segment) = (0, false, false);
@@ -47,11 +52,12 @@ impl NameRules {
             has_unfit_segment |= match self {
                 Self::Files => !is_file_name(segment) || (segments == 1 && segment == STATE_FOLDER),
                 Self::Blobs { .. } => segment.ends_with('.'),
+                Self::Keys { .. } => false,
             };
         }
         // Nearly all names are plain ASCII, and need not be decoded.
         let is_plain_ascii = name.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~') & (byte != b'\\'));
-        let chars = if is_plain_ascii { name.len() } else { name.chars().count() };
+        let chars = if is_plain_ascii || matches!(self, Self::Keys { .. }) { name.len() } else { name.chars().count() };
         match self {
             _ if !is_plain_ascii && name.contains(|c: char| c == '\\' || c.is_control()) => {
                 Err(UnfitName::OddCharacter)
@@ -62,7 +68,7 @@ impl NameRules {
             Self::Blobs { .. } if has_unfit_segment || (!is_plain_ascii && name.contains(is_refused_in_blobs)) => {
                 Err(UnfitName::NotForABlob)
             }
-            Self::Files | Self::Blobs { .. } => Ok(()),
+            Self::Files | Self::Blobs { .. } | Self::Keys { .. } => Ok(()),
         }
     }
 

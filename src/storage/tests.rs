@@ -1,4 +1,4 @@
-//! One set of cases that every back end passes. Azure is stood in for by Azurite.
+//! One set of cases that every back end passes. Azurite stands in for Azure, and SeaweedFS for S3.
 
 use bytes::Bytes;
 use chrono::TimeDelta;
@@ -22,6 +22,14 @@ macro_rules! for_every_back_end {
             async fn folder() {
                 let parent = tempfile::tempdir().unwrap();
                 $case(Storage::folder(parent.path().join("not/yet"))).await;
+            }
+
+            #[cfg(feature = "s3")]
+            #[tokio::test]
+            #[ignore = "needs SeaweedFS"]
+            async fn bucket() {
+                let variables = crate::testing::seaweed::SEAWEED.variables();
+                $case(s3::tests::open(&variables, &format!("{}/a b/ü%", fresh_container()))).await;
             }
 
             #[tokio::test]
@@ -56,6 +64,8 @@ for_every_back_end!(
     a_sync_and_a_durable_write_need_no_container,
     a_listing_of_reports_has_only_names_that_fit,
     a_blob_shows_its_headers_unless_it_is_a_file,
+    metadata_belongs_to_one_version,
+    conditions_refuse,
 );
 
 /// The cases that `doctor` shares.
@@ -75,7 +85,6 @@ conforming!(
     of_racing_writers_one_wins,
     a_fence_protects_what_was_written_after_it,
     deletes_are_conditional_too,
-    metadata_belongs_to_one_version,
     a_listing_gives_hashes_on_request,
     a_deleted_blob_is_gone,
     a_listing_shows_a_new_blob_at_once,
@@ -189,18 +198,18 @@ async fn a_large_blob_is_copied_from_another_store_in_blocks(storage: Storage) {
     assert!(storage.copy_in("a", &blob, &once, &Upload::default()).await.unwrap_err().is_conflict());
 }
 
-/// A blob service ignores the condition there. A folder judges by the clock alone, and so is stricter.
+/// A blob service ignores the condition there. A folder and a bucket judge by the clock alone, and so are stricter.
 async fn an_expired_fence_on_a_missing_blob(storage: Storage) {
     let now = put(&storage, "other", "").await.modified;
-    let is_folder = std::path::Path::new(&storage.address("")).is_dir();
+    let is_strict = storage.capabilities().fence.goes_by_the_clock();
     let late = put_if(&storage, "late", "new", Condition::Fence(now - TimeDelta::seconds(60))).await;
-    assert_eq!(late.err(), is_folder.then_some(Kind::ConditionFailed));
-    assert_eq!(text(&storage, "late").await.is_some(), !is_folder);
+    assert_eq!(late.err(), is_strict.then_some(Kind::ConditionFailed));
+    assert_eq!(text(&storage, "late").await.is_some(), !is_strict);
 }
 
 async fn a_listing_goes_on_from_a_stored_marker(storage: Storage) {
-    // A folder's pages are the longest that a test can afford to fill. Azure's come whole.
-    let count = if std::path::Path::new(&storage.address("")).is_absolute() { 1_100 } else { 20 };
+    // A test can afford to fill the pages of a folder and a bucket. Azure's come whole.
+    let count = if storage.capabilities().lists_headers { 20 } else { 1_100 };
     let names: Vec<_> = (0..count).map(|n| format!("{}/{n:04}", n * 2 / count)).collect();
     for name in &names {
         put(&storage, name, "").await;
@@ -220,7 +229,7 @@ async fn a_streamed_copy_goes_on_from_its_last_block(storage: Storage) {
     let (source, body) = (Storage::memory(), Bytes::from(vec![1; 5 << 20]));
     let blob = source.pin("a", &source.put("a", body.clone(), &PutOptions::default()).await.unwrap().etag, 5 << 20);
     let begun = Blocks::none_yet();
-    storage.0.put_block("copy", &begun, Bytes::from(vec![0; 3])).await.unwrap();
+    storage.0.put_block("copy", &begun, Bytes::from(vec![0; 3]), &labelled("from", "test")).await.unwrap();
 
     let uploaded = Upload::new(Some(Blocks { count: 1, size: 3, ..begun }));
     storage.copy_in("copy", &blob, &labelled("from", "test"), &uploaded).await.unwrap();
@@ -228,8 +237,11 @@ async fn a_streamed_copy_goes_on_from_its_last_block(storage: Storage) {
 }
 
 async fn a_long_stream_is_stored_whole(storage: Storage) {
-    let chunks = [vec![1; 4 << 20], vec![2; 9], vec![]];
-    let content = storage.gather::<Error>("a", futures::stream::iter(chunks.clone().map(Ok))).await.unwrap();
+    let chunks = [vec![1; 4 << 20], vec![2; 7 << 20], vec![3; 9], vec![]];
+    let content = storage
+        .gather::<Error>("a", futures::stream::iter(chunks.clone().map(Ok)), &PutOptions::default())
+        .await
+        .unwrap();
     assert!(matches!(content, Content::Blocks(_)));
     storage.0.put("a", &content, &PutOptions::default()).await.unwrap();
     assert!(storage.get("a").await.unwrap().body == chunks.concat());
@@ -237,13 +249,19 @@ async fn a_long_stream_is_stored_whole(storage: Storage) {
 
 async fn a_folder_goes_with_its_last_blob(storage: Storage) {
     storage.delete("d/a", &Condition::Is(put(&storage, "d/a", "one").await.etag)).await.unwrap();
-    assert_eq!(list(&storage, "d", false).await, (vec![], vec![]));
+    let (blobs, folders) = list(&storage, "d", false).await;
+    // SeaweedFS takes an emptied folder away only later.
+    assert!(blobs.is_empty() && (folders.is_empty() || storage.capabilities().needs_trial));
 }
 
 async fn a_listing_has_the_properties_and_the_clock(storage: Storage) {
     let written = put(&storage, "a", "one").await.modified;
     let listing = storage.list(Query::default()).await.unwrap();
-    assert_eq!(listing.blobs, [storage.stat("a").await.unwrap()]);
+    let found = storage.stat("a").await.unwrap();
+    assert_eq!(
+        listing.blobs,
+        [Blob { headers: found.headers.clone().filter(|_| storage.capabilities().lists_headers), ..found }]
+    );
     assert!((listing.now - written).abs() < TimeDelta::minutes(1));
 }
 
@@ -253,9 +271,12 @@ async fn a_blob_shows_its_headers_unless_it_is_a_file(storage: Storage) {
             PutOptions { cache_control: cache_control.map(String::from), ..PutOptions::document(Condition::None) };
         storage.put("a", "{}", &options).await.unwrap();
         let wanted =
-            storage.capabilities().lists_headers.then(|| Headers::new(Some("application/json"), cache_control));
+            storage.capabilities().keeps_headers.then(|| Headers::new(Some("application/json"), cache_control));
         assert_eq!(storage.stat("a").await.unwrap().headers, wanted);
-        assert_eq!(storage.list(Query::default()).await.unwrap().blobs[0].headers, wanted);
+        assert_eq!(
+            storage.list(Query::default()).await.unwrap().blobs[0].headers,
+            wanted.filter(|_| storage.capabilities().lists_headers)
+        );
     }
 }
 
@@ -303,8 +324,19 @@ async fn a_sync_and_a_durable_write_need_no_container(storage: Storage) {
     let durable = PutOptions { is_durable: true, ..PutOptions::when(Condition::Absent) };
     let version = storage.put("d/a", "one", &durable).await.unwrap();
     storage.sync().await.unwrap();
-    assert_eq!(storage.stat("d/a").await.unwrap().version, version);
+    assert!(conformance::is_of_write(&storage.stat("d/a").await.unwrap().version, &version));
     assert!(storage.put("d/a", "two", &durable).await.unwrap_err().is_conflict());
+}
+
+async fn metadata_belongs_to_one_version(storage: Storage) {
+    match (conformance::metadata_belongs_to_one_version(&storage).await, storage.0.copying()) {
+        (result, Some(_)) => result.unwrap(),
+        (result, None) => assert!(result.unwrap_err().to_string().contains("this store cannot do that")),
+    }
+}
+
+async fn conditions_refuse(storage: Storage) {
+    conformance::conditions_refuse(&storage, "a").await.unwrap();
 }
 
 async fn only_a_folder_has_restarted(storage: Storage) {

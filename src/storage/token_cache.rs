@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use azure_core::auth::AccessToken;
 use parking_lot::Mutex;
 use time::OffsetDateTime;
 
@@ -14,18 +13,28 @@ const RENEW_BEFORE_EXPIRY: Duration = Duration::from_secs(300);
 /// The pause after a renewal that failed, or that brought a token already near its end.
 const RENEW_PAUSE: Duration = Duration::from_secs(30);
 
-#[derive(Default)]
-pub struct TokenCache {
+/// A credential that is valid for a while.
+pub trait Token: Clone + Send + Sync + 'static {
+    fn expiry(&self) -> OffsetDateTime;
+}
+
+pub struct TokenCache<T> {
     /// A token and when to renew it.
-    cached: Mutex<Option<(AccessToken, OffsetDateTime)>>,
+    cached: Mutex<Option<(T, OffsetDateTime)>>,
     /// Held while fetching, so that 500 writers make one request.
     fetching: Arc<tokio::sync::Mutex<()>>,
 }
 
-impl TokenCache {
-    pub async fn get<F>(self: &Arc<Self>, fetch: impl FnOnce() -> F) -> Attempt<AccessToken>
+impl<T> Default for TokenCache<T> {
+    fn default() -> Self {
+        Self { cached: Mutex::new(None), fetching: Arc::default() }
+    }
+}
+
+impl<T: Token> TokenCache<T> {
+    pub async fn get<F>(self: &Arc<Self>, fetch: impl FnOnce() -> F) -> Attempt<T>
     where
-        F: Future<Output = Attempt<AccessToken>> + Send + 'static,
+        F: Future<Output = Attempt<T>> + Send + 'static,
     {
         let Some((token, is_due)) = self.valid() else {
             let _turn = self.fetching.lock().await;
@@ -55,20 +64,20 @@ impl TokenCache {
     }
 
     /// With whether it is due for renewal.
-    fn valid(&self) -> Option<(AccessToken, bool)> {
+    fn valid(&self) -> Option<(T, bool)> {
         let (token, renew_at) = self.cached.lock().clone()?;
         let now = OffsetDateTime::now_utc();
-        (now < token.expires_on).then_some((token, renew_at <= now))
+        (now < token.expiry()).then_some((token, renew_at <= now))
     }
 
-    fn keep(&self, token: &AccessToken) {
+    fn keep(&self, token: &T) {
         let after_pause = OffsetDateTime::now_utc() + RENEW_PAUSE.min(time_left(token) / 2);
-        *self.cached.lock() = Some((token.clone(), after_pause.max(token.expires_on - RENEW_BEFORE_EXPIRY)));
+        *self.cached.lock() = Some((token.clone(), after_pause.max(token.expiry() - RENEW_BEFORE_EXPIRY)));
     }
 }
 
-fn time_left(token: &AccessToken) -> Duration {
-    (token.expires_on - OffsetDateTime::now_utc()).try_into().unwrap_or_default()
+fn time_left(token: &impl Token) -> Duration {
+    (token.expiry() - OffsetDateTime::now_utc()).try_into().unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -76,6 +85,7 @@ mod tests {
     use std::future::{pending, ready};
     use std::sync::atomic::{AtomicUsize, Ordering};
 
+    use azure_core::auth::AccessToken;
     use futures::FutureExt;
 
     use super::*;
@@ -84,7 +94,7 @@ mod tests {
         AccessToken::new(secret, OffsetDateTime::now_utc() + RENEW_BEFORE_EXPIRY / 2)
     }
 
-    fn due_for_renewal() -> Arc<TokenCache> {
+    fn due_for_renewal() -> Arc<TokenCache<AccessToken>> {
         let cached = Mutex::new(Some((token("old"), OffsetDateTime::UNIX_EPOCH)));
         Arc::new(TokenCache { cached, ..TokenCache::default() })
     }

@@ -55,6 +55,16 @@ impl Pinned {
         stream::try_unfold((self.clone(), range.start..range.end.min(self.size), Mutex::new(None)), step).boxed()
     }
 
+    /// The MD5 of all its bytes.
+    #[cfg(feature = "cli")]
+    pub async fn md5(&self) -> Result<[u8; 16]> {
+        use md5::{Digest, Md5};
+        let hash = self
+            .stream(0..self.size)
+            .try_fold(Md5::new(), |hash, chunk| std::future::ready(Ok(hash.chain_update(chunk))));
+        Ok(hash.await?.finalize().into())
+    }
+
     /// The same in one piece.
     pub async fn bytes(&self, range: Range<u64>) -> Result<Bytes> {
         let mut bytes = Vec::with_capacity(range.end.min(self.size).saturating_sub(range.start) as usize);
@@ -120,29 +130,36 @@ impl Storage {
         &self,
         name: &str,
         chunks: impl Stream<Item = Result<Vec<u8>, E>>,
+        options: &PutOptions,
     ) -> Result<Content, E> {
         let (mut chunks, mut buffer, mut blocks) = (std::pin::pin!(chunks), Vec::new(), Blocks::none_yet());
         while let Some(chunk) = chunks.try_next().await? {
             if buffer.len() as u64 >= BLOCK_BYTES && !chunk.is_empty() {
-                self.put_block(name, &mut blocks, std::mem::take(&mut buffer).into()).await?;
+                self.put_block(name, &mut blocks, std::mem::take(&mut buffer).into(), options).await?;
             }
             buffer.extend(chunk);
         }
         if blocks.count == 0 {
             return Ok(Content::Bytes(buffer.into()));
         }
-        self.put_block(name, &mut blocks, buffer.into()).await?;
+        self.put_block(name, &mut blocks, buffer.into(), options).await?;
         Ok(Content::Blocks(blocks))
     }
 
-    async fn put_block(&self, name: &str, blocks: &mut Blocks, data: Bytes) -> Result<()> {
-        self.call(("write", name), LONG, || self.0.put_block(name, blocks, data.clone())).await?;
+    async fn put_block(&self, name: &str, blocks: &mut Blocks, data: Bytes, options: &PutOptions) -> Result<()> {
+        self.call(("write", name), LONG, || self.0.put_block(name, blocks, data.clone(), options)).await?;
         blocks.count += 1;
         blocks.size += data.len() as u64;
         Ok(())
     }
 
-    async fn copy_next_block(&self, name: &str, source: &Pinned, blocks: &mut Blocks) -> Result<()> {
+    async fn copy_next_block(
+        &self,
+        name: &str,
+        source: &Pinned,
+        blocks: &mut Blocks,
+        options: &PutOptions,
+    ) -> Result<()> {
         let range = blocks.size..source.size.min(blocks.size + BLOCK_BYTES);
         if let Some((files, file)) = self.0.file_system().zip(source.storage.local_path(&source.name))
             && self.call(("write", name), LONG, || files.copy_block(blocks, &file, &source.etag, range.clone())).await?
@@ -150,7 +167,7 @@ impl Storage {
             (blocks.count, blocks.size) = (blocks.count + 1, range.end);
             return Ok(());
         }
-        self.put_block(name, blocks, source.bytes(range).await?).await
+        self.put_block(name, blocks, source.bytes(range).await?, options).await
     }
 
     async fn upload(&self, name: &str, source: &Pinned, options: &PutOptions, uploaded: &Upload) -> Result<()> {
@@ -159,7 +176,7 @@ impl Storage {
         } else {
             let mut blocks = uploaded.lock().clone().unwrap_or_else(Blocks::none_yet);
             while blocks.size < source.size {
-                self.copy_next_block(name, source, &mut blocks).await?;
+                self.copy_next_block(name, source, &mut blocks, options).await?;
                 *uploaded.lock() = Some(blocks.clone());
             }
             Content::Blocks(blocks)

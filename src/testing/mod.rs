@@ -4,6 +4,9 @@
 pub mod azurite;
 #[path = "../../tests/support/mock.rs"]
 pub mod mock;
+#[cfg(feature = "s3")]
+#[path = "../../tests/support/seaweed.rs"]
+pub mod seaweed;
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};

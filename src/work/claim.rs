@@ -134,6 +134,10 @@ impl<'a> Claim<'a> {
     }
 
     async fn remove(&self) -> Result<()> {
+        // Without a condition, a late delete could take away a successor's claim.
+        if !self.work.storage().capabilities().deletes_conditionally {
+            return self.save(ClaimRecord { complete: true, ..ClaimRecord::default() }).await.map(drop);
+        }
         loop {
             let etag = self.last_write.lock().version.etag.clone();
             if self.work.delete(&self.name, &etag).await? || !self.catch_up().await? {

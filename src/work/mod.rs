@@ -148,9 +148,14 @@ impl WorkArea {
         Ok(optional(self.storage.stat(name).await)?.is_some())
     }
 
-    /// False if the blob has changed, and so was left alone.
+    /// False if the blob has changed, and so was left alone. A bucket deletes any version, so there the name must be done with.
     pub async fn delete(&self, name: &str, etag: &ETag) -> Result<bool> {
-        match self.storage.delete(name, &Condition::Is(etag.clone())).await {
+        let is_conditional = self.storage.capabilities().deletes_conditionally;
+        match self
+            .storage
+            .delete(name, &if is_conditional { Condition::Is(etag.clone()) } else { Condition::None })
+            .await
+        {
             Err(error) if error.is_conflict() => Ok(false),
             result => Ok(result.map(|()| true)?),
         }

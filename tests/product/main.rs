@@ -14,6 +14,9 @@ mod program;
 #[path = "../support/relay.rs"]
 mod relay;
 mod saved;
+#[cfg(feature = "s3")]
+#[path = "../support/seaweed.rs"]
+mod seaweed;
 mod secure;
 #[cfg(unix)]
 mod transcript;
@@ -24,6 +27,8 @@ mod wrong_values;
 mod adoption;
 mod blob_migration;
 mod blobs;
+#[cfg(feature = "s3")]
+mod buckets;
 mod changed_settings;
 mod changes;
 mod commands;

@@ -257,7 +257,7 @@ async fn a_name_that_blob_storage_would_alter_is_rejected() {
 #[tokio::test]
 async fn gzip_is_refused_for_a_folder() {
     let ended = Site::new().set("ContentEncoding", "gzip").call("run").await;
-    assert!(ended.code == Some(2) && ended.log.contains("ContentEncoding: needs blob storage"), "{ended:?}");
+    assert!(ended.code == Some(2) && ended.log.contains("ContentEncoding: needs a bucket or a container"), "{ended:?}");
 }
 
 #[tokio::test]

@@ -39,6 +39,7 @@ impl Site {
         let site = Self { root: tempfile::tempdir().unwrap(), environment: BTreeMap::new() };
         // No test may reach the metadata address or a developer's own `az`.
         let site = site.env("IDENTITY_ENDPOINT", "http://127.0.0.1:9/token").env("IDENTITY_HEADER", "header");
+        let site = site.env("AWS_ENDPOINT_URL", "http://127.0.0.1:9").env("AWS_EC2_METADATA_DISABLED", "true");
         let programs = site.path("bin");
         site.env("PATH", programs.display())
     }

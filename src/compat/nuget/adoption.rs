@@ -18,7 +18,7 @@ pub async fn carry_on(
     layout: &mut Layout,
     marker_time: Time,
 ) -> Result<Option<Adoption>> {
-    if !give_its_reports(rules) {
+    if !give_its_reports(rules) || !super::top_level::is_kept_in(work) {
         return Ok(None);
     }
     let Some((how_far, published)) = find(&work.list_level("").await?, &layout.parts, marker_time) else {

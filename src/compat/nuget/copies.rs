@@ -40,6 +40,9 @@ impl fmt::Display for CopyWarning {
 
 /// Comes before any other change, so that the flags never vouch for a generation that is half replaced.
 pub async fn lower_flags(work: &WorkArea, is_current: IsCurrent<'_>) -> Result<()> {
+    if !top_level::is_kept_in(work) {
+        return Ok(());
+    }
     let listing = work.list_level("").await?;
     // What we list and then confirm is no successor's, and we delete only those very versions.
     if !is_current().await? {
@@ -73,6 +76,9 @@ impl Copies<'_> {
     /// Replaces our earlier copies with this generation's, if it has any. `None` if the job has moved on.
     pub async fn replace(&self, is_current: IsCurrent<'_>, uploaded: &Upload) -> Result<Option<Vec<CopyWarning>>> {
         let (work, kept) = (self.work, self.kept());
+        if !top_level::is_kept_in(work) {
+            return Ok(Some(Vec::new()));
+        }
         let (mut own, mut listing) = futures::try_join!(OwnNames::read(work), work.list_level(""))?;
         let (waiting_since, mut rounds) = (Instant::now(), 0..ROUNDS);
         if self.are_adopted {

@@ -13,6 +13,11 @@ pub const FINISHED_FLAG: &str = "_JobSucceeded";
 const OWN_NAMES: &str = "_state/mirror.json";
 const COUNT_NAMES: [&str; 3] = ["totallines", "filescreated", "linesfailed"];
 
+/// Flags and copies keep their names from day to day, so only a store that can delete one version of a blob has them.
+pub fn is_kept_in(work: &WorkArea) -> bool {
+    work.storage().capabilities().deletes_conditionally
+}
+
 /// The counts on a copy that has been published.
 pub fn counts_of(copy: &Blob) -> Option<Counts> {
     let [total_lines, accepted, rejected] = COUNT_NAMES.map(|name| copy.metadata.get(name)?.parse().ok());
@@ -35,7 +40,9 @@ pub fn visible_files(listing: &Listing) -> impl Iterator<Item = &Blob> {
 /// The original leaves its flags empty, and reads only their names. The text tells ours from its.
 pub async fn raise(work: &WorkArea, flag: &str) -> Result<()> {
     let options = PutOptions { content_type: Some("text/plain"), ..PutOptions::default() };
-    work.storage().put(flag, "report-fanout\n", &options).await?;
+    if is_kept_in(work) {
+        work.storage().put(flag, "report-fanout\n", &options).await?;
+    }
     Ok(())
 }
 

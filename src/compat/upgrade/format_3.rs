@@ -202,6 +202,7 @@ fn deploy_state(old::State { ledger, distrust_until, .. }: &old::State, release:
     });
     DeployState {
         ledger: Ledger {
+            settled: None,
             latest,
             leftovers: ledger.leftovers.clone(),
             left_behind_before: ledger.left_behind_before,

@@ -1,5 +1,6 @@
 //! The whole job on stores in memory, for faults of the machine that a test cannot give a real folder.
 
+mod bucket;
 mod full_disk;
 mod letter_case;
 mod restart;

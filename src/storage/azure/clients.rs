@@ -15,11 +15,10 @@ use super::put_blob::{Authorization, PutBlob};
 use super::transport::Transport;
 use super::{Access, Azure};
 use crate::http::Pool;
-use crate::storage::{Attempt, Fault, Kind};
-use crate::storage::{BlobFolder, Credential, Identity};
+use crate::storage::{Attempt, BlobFolder, Credential, Fault, Identity, Kind};
 
 #[derive(Default)]
-pub struct Connector {
+pub struct Clients {
     /// By whether the endpoint is on this machine.
     transports: Mutex<BTreeMap<bool, Arc<Transport>>>,
     /// The pools for Put Blob, by endpoint.
@@ -27,7 +26,7 @@ pub struct Connector {
     tokens: Mutex<BTreeMap<Identity, Arc<Tokens>>>,
 }
 
-impl Connector {
+impl Clients {
     pub(in crate::storage) fn connect(&self, folder: &BlobFolder, access: Access) -> Attempt<Azure> {
         let account = &folder.account;
         let transport = match self.transports.lock().entry(account.loopback) {

@@ -15,8 +15,8 @@ use azure_identity::{
     WorkloadIdentityCredentialOptions,
 };
 
-use super::token_cache::TokenCache;
 use crate::storage::retry::BRIEF;
+use crate::storage::token_cache::{Token, TokenCache};
 use crate::storage::{Attempt, Fault, Identity, Kind, is_loopback};
 
 /// Off Azure the metadata address never answers, and `az` must get its turn within the same request.
@@ -126,7 +126,7 @@ fn variable(name: &str) -> Option<String> {
 
 pub struct Tokens {
     sign_in: Arc<SignIn>,
-    cache: Arc<TokenCache>,
+    cache: Arc<TokenCache<AccessToken>>,
 }
 
 struct SignIn {
@@ -190,5 +190,11 @@ impl TokenCredential for Tokens {
 impl fmt::Debug for Tokens {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Tokens").finish_non_exhaustive()
+    }
+}
+
+impl Token for AccessToken {
+    fn expiry(&self) -> time::OffsetDateTime {
+        self.expires_on
     }
 }

@@ -3,7 +3,7 @@
 //! Writes use the SDK's operations, but for `put_blob`. Reads use only its signing, because its models insist on
 //! properties that the service may omit, trim spaces from names, and cannot fetch an empty blob.
 
-mod connector;
+mod clients;
 mod faults;
 mod headers;
 mod identity;
@@ -11,7 +11,6 @@ mod put_blob;
 mod replies;
 #[cfg(test)]
 mod tests;
-mod token_cache;
 mod transport;
 
 use std::ops::Range;
@@ -26,7 +25,7 @@ use bytes::Bytes;
 use futures::{StreamExt, TryStreamExt};
 use url::Url;
 
-pub use self::connector::Connector;
+pub use self::clients::Clients;
 use self::faults::{ErrorStatus, PUBLIC_ACCESS_FORBIDDEN};
 use self::put_blob::PutBlob;
 use self::transport::Transport;
@@ -215,7 +214,7 @@ impl Backend for Azure {
         }
     }
 
-    async fn put_block(&self, name: &str, blocks: &Blocks, data: Bytes) -> Attempt<()> {
+    async fn put_block(&self, name: &str, blocks: &Blocks, data: Bytes, _: &PutOptions) -> Attempt<()> {
         let put = || self.blob(name).put_block(block_id(blocks, blocks.count), data.clone()).into_future();
         self.write(put).await.map(drop)
     }
@@ -262,7 +261,7 @@ impl PublicAccess for Azure {
         })
     }
 
-    async fn answers_anonymous_reads(&self) -> Attempt<bool> {
+    async fn answers_anonymous_reads(&self, _known: &str) -> Attempt<bool> {
         if self.folder.container == WEBSITE_CONTAINER {
             return Ok(true);
         }

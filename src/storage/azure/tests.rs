@@ -249,10 +249,10 @@ async fn only_a_public_container_answers_anonymous_reads() {
     for access in [Access::Private, Access::Public] {
         let location = Location::Blobs(BlobFolder::new(account.clone().unwrap(), &fresh_container(), "in").unwrap());
         let storage = Storage::open(&location, access, &Connector::default()).unwrap();
-        assert!(!storage.answers_anonymous_reads().await.unwrap(), "it does not exist yet");
+        assert!(!storage.answers_anonymous_reads("").await.unwrap(), "it does not exist yet");
         write(&storage, Condition::None).await.unwrap();
         storage.delete("a", &Condition::None).await.unwrap();
-        assert_eq!(storage.answers_anonymous_reads().await.unwrap(), access == Access::Public);
+        assert_eq!(storage.answers_anonymous_reads("").await.unwrap(), access == Access::Public);
     }
 }
 
@@ -262,8 +262,8 @@ async fn a_stranger_is_turned_away_in_several_ways_but_never_by_a_website() {
         [(404, "ResourceNotFound"), (401, "NoAuthenticationInformation"), (409, "PublicAccessNotPermitted")]
     {
         let mock = Mock::start(move |_| refused(status, code)).await;
-        assert!(!storage_at(&mock.url).answers_anonymous_reads().await.unwrap(), "{code}");
-        assert!(Storage::azure(&account_at(&mock.url), "$web", "").unwrap().answers_anonymous_reads().await.unwrap());
+        assert!(!storage_at(&mock.url).answers_anonymous_reads("").await.unwrap(), "{code}");
+        assert!(Storage::azure(&account_at(&mock.url), "$web", "").unwrap().answers_anonymous_reads("").await.unwrap());
         let [asked] = &mock.asked()[..] else { panic!("not one request") };
         assert!(!asked.uri.contains(SIGNATURE) && asked.header("authorization").is_none());
     }

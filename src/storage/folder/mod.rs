@@ -193,7 +193,7 @@ impl Backend for Folder {
         self.on_disk(name, move |disk, name| disk.put(name, &content, &options)).await
     }
 
-    async fn put_block(&self, name: &str, blocks: &Blocks, data: Bytes) -> Attempt<()> {
+    async fn put_block(&self, name: &str, blocks: &Blocks, data: Bytes, _: &PutOptions) -> Attempt<()> {
         let blocks = blocks.clone();
         self.on_disk(name, move |disk, _| disk.put_block(&blocks, Read::take(&data[..], data.len() as u64))).await
     }

@@ -17,7 +17,7 @@ use tokio::time::Instant;
 pub use self::fence::Fence;
 use self::limiter::{Answer, Limiter, Permit};
 use super::retry::{limit_for, with_retry, with_timeout};
-use super::{Attempt, Condition, Content, ETag, Fault, FenceKind, Kind, PutOptions, Result, Storage, Time, optional};
+use super::{Attempt, Condition, Content, ETag, Fault, Kind, PutOptions, Result, Storage, Time, optional};
 
 /// How many renewals of the claim a refused write waits through.
 const FENCE_ROUNDS: usize = 30;
@@ -70,6 +70,7 @@ impl PacedStorage {
                     .gather(
                         name,
                         futures::stream::iter(body.chunks(1 << 20)).map(|it| Result::<_>::Ok(it.to_vec())).boxed(),
+                        options,
                     )
                     .await?
             }
@@ -98,12 +99,9 @@ impl PacedStorage {
                 // We may freeze here, or the request may linger on its way. A successor writes only after
                 // this expiry, so once it has written, the service refuses this write.
                 match send(&admission, || fenced(fence, |expiry| put(Condition::Fence(expiry)))).await {
-                    // Such a store judges by the clock alone, so the claim has expired.
-                    Err(fault)
-                        if fault.kind == Kind::ConditionFailed
-                            && self.storage.capabilities().fence == FenceKind::Sweep =>
-                    {
-                        fence.renewal().await
+                    Err(fault) if self.has_expired(&fault) => {
+                        fence.renewal().await;
+                        continue;
                     }
                     Err(fault) if fault.kind == Kind::ConditionFailed => {}
                     result => return result,
@@ -114,8 +112,7 @@ impl PacedStorage {
                     result => return result,
                 }
             }
-            let why = "HTTP 412: it is dated after our claim; the clocks of work area and destination disagree";
-            Err(Fault::new(Kind::Refused, why))
+            Err(clocks_disagree())
         };
         written.await.map_err(|fault| self.storage.error("write", name, fault))
     }
@@ -125,8 +122,21 @@ impl PacedStorage {
         let delete = |expiry| async move {
             with_timeout(limit_for(0), self.storage.0.delete(name, &Condition::Fence(expiry))).await
         };
-        let deleted = send(&admission, || fenced(fence, delete)).await;
-        optional(deleted.map_err(|fault| self.storage.error("delete", name, fault))).map(drop)
+        let deleted = async {
+            for _ in 0..FENCE_ROUNDS {
+                match send(&admission, || fenced(fence, delete)).await {
+                    Err(fault) if self.has_expired(&fault) => fence.renewal().await,
+                    result => return result,
+                }
+            }
+            Err(clocks_disagree())
+        };
+        optional(deleted.await.map_err(|fault| self.storage.error("delete", name, fault))).map(drop)
+    }
+
+    /// Whether a fenced request was refused only because it came after the claim's expiry.
+    fn has_expired(&self, fault: &Fault) -> bool {
+        fault.kind == Kind::ConditionFailed && self.storage.capabilities().fence.goes_by_the_clock()
     }
 }
 
@@ -155,6 +165,10 @@ async fn send<T, F: Future<Output = Attempt<T>>>(admission: &Admission<'_>, requ
 async fn fenced<T, F: Future<Output = Attempt<T>>>(fence: &Fence, request: impl FnOnce(Time) -> F) -> Attempt<T> {
     let expiry = fence.expiry().await;
     fence.watch(expiry, request(expiry)).await
+}
+
+fn clocks_disagree() -> Fault {
+    Fault::new(Kind::Refused, "the store's time is after our claim's; the clocks of work area and destination disagree")
 }
 
 #[cfg(test)]

@@ -55,6 +55,7 @@ fn main() {
         ("csv", csv),
         ("fields", fields),
         ("lists", lists),
+        ("shapes", shapes),
         ("profile", profile),
         ("tables", tables),
         ("parts", parts),
@@ -232,6 +233,20 @@ fn lists() {
         let cost =
             measure(job.args(["--exclude", "cost,variants.supplier", "--set", &format!("Endpoints=[{endpoints}]")]));
         println!("  {what} over {} rows: {:.1} s, {:.0} MiB", HumanCount(rows), cost.seconds, cost.peak_mib);
+    }
+}
+
+/// The manual's example of groups, links, a wrap and a search index. Once each, to blobs.
+fn shapes() {
+    let endpoints = r##"Endpoints=[{"Name":"products/{sku}.json"},
+        {"Name":"categories.json","GroupBy":["category"],"Links":{"url":"categories/{category|url}/{#page}.json"}},
+        {"Name":"categories/{category|url}/{#page}.json","Fields":["sku"],"SortBy":["title|url"],"PageSize":100,
+         "Links":{"url":"products/{sku}.json"},"Wrap":{"name":"{category}","count":"#total","next":"#next","results":"#items"}},
+        {"Name":"search/{title|words|each|first:2}.json","Fields":["sku","title"],"List":true}]"##;
+    for rows in [100_000, 1_000_000] {
+        let (sink, source, work) = (Sink::start(NEAR), data::shop(rows, 100), scratch());
+        let cost = measure(job(source.path(), work.path(), Blobs(&sink)).args(["--set", endpoints]));
+        println!("  {} rows: {:.1} s, {:.0} MiB", HumanCount(rows), cost.seconds, cost.peak_mib);
     }
 }
 

@@ -23,14 +23,7 @@ pub fn starts(shaping: &Shaping) -> Vec<(&str, &'static str)> {
 pub async fn open_api<'a>(work: &WorkArea, snapshot: &'a Snapshot) -> Result<Option<(&'a str, String)>> {
     let shaping = &snapshot.rules.shaping;
     let Some(name) = &shaping.open_api else { return Ok(None) };
-    Ok(Some((
-        name,
-        open_api::document(
-            name,
-            shaping,
-            &snapshot.load_profile(work).await?.unwrap_or_default().with_maps(&|_| false),
-        ),
-    )))
+    Ok(Some((name, open_api::document(name, shaping, snapshot.load_profile(work).await?.unwrap_or_default()))))
 }
 
 impl Deployer<'_> {

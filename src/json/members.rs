@@ -205,6 +205,22 @@ pub fn text_of(json: &str) -> Result<Cow<'_, str>, NotText> {
     }
 }
 
+/// The JSON of each name in a valid object. Any other value has none.
+pub fn keys_of(json: &str) -> impl Iterator<Item = &str> {
+    contents_of(json, "{").step_by(2)
+}
+
+/// The JSON of an object with these members.
+pub fn object_of<'a>(members: impl IntoIterator<Item = (&'a str, &'a str)>) -> Vec<u8> {
+    let mut object = vec![b'{'];
+    for (name, json) in members {
+        write_name(&mut object, name);
+        object.extend_from_slice(json.as_bytes());
+    }
+    object.push(b'}');
+    object
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -16,24 +16,9 @@ pub use self::bare_numbers::bare_number_hint;
 pub use self::compact::compact_json;
 pub use self::decimal::Decimal;
 pub use self::json_type::JsonTypes;
-pub use self::members::Found;
-pub use self::members::ID_AS_KEY;
-pub use self::members::Member;
-pub use self::members::NotText;
-pub use self::members::ORIGINAL_KEY;
-pub use self::members::Opaque;
-pub use self::members::deeper;
-pub use self::members::find;
-pub use self::members::is_spelled_as;
-pub use self::members::items_of;
-pub use self::members::member;
-pub use self::members::member_names;
-pub use self::members::members_of;
-pub use self::members::members_up_to_error;
-pub use self::members::members_within;
-pub use self::members::text_of;
-pub use self::members::write_name;
-pub use self::paths::Paths;
-pub use self::paths::is_within;
-pub use self::paths::overlap;
+pub use self::members::{
+    Found, ID_AS_KEY, Member, NotText, ORIGINAL_KEY, Opaque, deeper, find, is_spelled_as, items_of, keys_of, member,
+    member_names, members_of, members_up_to_error, members_within, object_of, text_of, write_name,
+};
+pub use self::paths::{Paths, is_within, overlap};
 pub use self::scanner::Scanner;

@@ -4,14 +4,15 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::filter::Filter;
 use super::requirement::Matcher;
 use super::rules::Rules;
 use super::selection::sources_of;
-use super::template::Filter;
 use super::visibility::Visibility;
 use super::withdrawn::Withdrawn;
 use crate::json::written::{is_null_word, is_numeral, is_year_last_date};
 use crate::json::{Found, JsonTypes, Member, Paths, find, members_of, text_of};
+use crate::mapping::Placeholder;
 use crate::text::{nearest, typos_between};
 
 /// Suggestions come from so many rows of each segment, and so many of their members.
@@ -27,7 +28,7 @@ pub enum Setting {
     Exclude,
     SortBy,
     Types,
-    /// A list's `Name`.
+    /// A `Name` that rows may lack, a `GroupBy`, or a `SortBy` with filters.
     Endpoints,
     /// The key of a withdrawn row.
     Withdrawal,
@@ -130,16 +131,24 @@ impl Rules {
     pub fn named_members(&self) -> BTreeSet<(Setting, String)> {
         let (shaping, mut named) = (&self.shaping, BTreeSet::new());
         let selection = &shaping.selection;
-        named.extend(selection.requirements.iter().map(|it| (Setting::Where, it.member.clone())));
+        named.extend(shaping.requirements().map(|it| (Setting::Where, it.member.clone())));
         named.extend(selection.fields.iter().map(|it| (Setting::Fields, it.source.clone())));
         named.extend(selection.exclude.iter().map(|it| (Setting::Exclude, it.clone())));
         named.extend(self.reading.types.members.keys().map(|it| (Setting::Types, it.clone())));
         for endpoint in &shaping.endpoints {
             let fields = endpoint.fields.iter().flat_map(|it| sources_of(&it.source, &selection.fields));
             named.extend(fields.map(|it| (Setting::Fields, it)));
-            named
-                .extend(endpoint.list.iter().flat_map(|it| &it.sort_by).map(|it| (Setting::SortBy, it.member.clone())));
-            let in_name = shaping.name_members(endpoint).into_iter().filter(|_| endpoint.may_leave_rows_out());
+            let sort_by = endpoint.list.iter().flat_map(|it| &it.sort_by);
+            named.extend(sort_by.map(|it| {
+                (if it.filters.is_empty() { Setting::SortBy } else { Setting::Endpoints }, it.member.clone())
+            }));
+            for Placeholder { member, filters } in
+                endpoint.grouping().into_iter().flat_map(|it| &it.keys).map(|it| &it.source)
+            {
+                named.insert((Setting::Endpoints, member.clone()));
+                named.extend((filters.first() == Some(&Filter::Each)).then(|| (Setting::Each, member.clone())));
+            }
+            let in_name = shaping.name_members(endpoint).into_iter().filter(|_| endpoint.tolerates_missing_members());
             named.extend(in_name.map(|it| (Setting::Endpoints, it)));
             let placeholders = endpoint.name.placeholders.iter().map(|(it, _)| it);
             let of_each = placeholders.filter(|it| it.filters.first() == Some(&Filter::Each));
@@ -149,7 +158,9 @@ impl Rules {
     }
 }
 
-pub struct UsageTracker {
+pub struct UsageTracker<'a> {
+    /// Those of every `Where`.
+    matchers: Vec<Matcher<'a>>,
     visibility: Visibility,
     usages: Vec<MemberUsage>,
     /// The members of all usages, in their order.
@@ -165,18 +176,18 @@ impl Setting {
     }
 }
 
-impl UsageTracker {
-    pub fn new(rules: &Rules, withdrawn: &Withdrawn) -> Self {
+impl<'a> UsageTracker<'a> {
+    pub fn new(rules: &'a Rules, withdrawn: &Withdrawn) -> Self {
         let mut named = rules.named_members();
         named.extend(withdrawn.key_members().into_iter().map(|member| (Setting::Withdrawal, member)));
         let usages = Vec::from_iter(named.into_iter().map(|(setting, member)| MemberUsage::unseen(setting, member)));
         let paths = Paths::new(usages.iter().map(|it| &*it.member));
-        Self { visibility: rules.shaping.visibility(), usages, paths, rows: 0, members: BTreeSet::new() }
+        let matchers = rules.shaping.requirements().map(Matcher::new).collect();
+        Self { matchers, visibility: rules.shaping.visibility(), usages, paths, rows: 0, members: BTreeSet::new() }
     }
 
-    /// `matchers` are those of `Where`.
-    pub fn see(&mut self, row: &[Member], matchers: &[Matcher]) {
-        let Self { usages, paths, .. } = self;
+    pub fn see(&mut self, row: &[Member]) {
+        let Self { usages, paths, matchers, .. } = self;
         if usages.iter().any(|it| !it.is_seen && it.setting.matches_loosely()) {
             paths.each_match(row, 0, &mut |at| usages[at].is_seen |= usages[at].setting.matches_loosely());
         }
@@ -184,10 +195,16 @@ impl UsageTracker {
             if usage.setting == Setting::Where {
                 let found = find(row, &usage.member).unwrap_or(Found::Nothing);
                 usage.is_seen |= found != Found::Nothing;
-                let matcher = matchers.iter().find(|it| it.requirement.member == usage.member);
+
                 for item in found.items().unwrap_or_default() {
                     usage.types |= JsonTypes::of(item);
-                    usage.near_misses.extend(matcher.and_then(|it| it.near_miss(item)).map(str::to_owned));
+                    usage.near_misses.extend(
+                        matchers
+                            .iter()
+                            .filter(|it| it.requirement.member == usage.member)
+                            .filter_map(|it| it.near_miss(item))
+                            .map(str::to_owned),
+                    );
                 }
             } else if !usage.is_seen {
                 usage.is_seen = find(row, &usage.member).is_ok_and(|found| found != Found::Nothing);

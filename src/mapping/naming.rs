@@ -1,17 +1,18 @@
 //! The names that a row gives one endpoint, or why it gives none.
 
 use std::borrow::Cow;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde_json::error::Category;
 use serde_json::value::RawValue;
 
 use super::endpoint::Endpoint;
+use super::filter::{Filter, apply_all, expand};
 use super::rules::{KeyCase, Shaping};
-use super::template::{Filter, ID, NameTemplate, PAGE, PAGE_MARK, Placeholder};
+use super::template::{ID, NameTemplate, PAGE, PAGE_MARK, Placeholder};
 use crate::json::{
-    Decimal, Found, ID_AS_KEY, Member, NotText, ORIGINAL_KEY, Opaque, bare_number_hint, find, is_spelled_as, items_of,
-    member, members_up_to_error, members_within, text_of,
+    Decimal, Found, ID_AS_KEY, JsonTypes, Member, NotText, ORIGINAL_KEY, Opaque, bare_number_hint, find, is_spelled_as,
+    items_of, member, members_up_to_error, members_within, text_of,
 };
 use crate::storage::UnfitName;
 use crate::text::shortened;
@@ -47,7 +48,7 @@ pub enum RowError {
     WrongType(String),
     #[error("{0}")]
     Opaque(Opaque),
-    #[error("`each` gives it too many names: at most {MAX_NAMES}, with 256 MiB of bodies in all")]
+    #[error("it has too many names: at most {MAX_NAMES} in an endpoint, with 256 MiB of bodies in all")]
     TooManyNames,
 }
 
@@ -73,7 +74,7 @@ impl RowError {
 
 #[derive(Debug, PartialEq, thiserror::Error)]
 pub enum ValueError {
-    #[error("is neither a string nor a number")]
+    #[error("is not a string, a number or a boolean")]
     OtherType,
     #[error("holds half a surrogate pair")]
     HalfSurrogatePair,
@@ -147,33 +148,90 @@ impl<'a> Namer<'a> {
         if placeholder.member == PAGE {
             return Ok(vec![PAGE_MARK.into()]);
         }
-        let (member, may_lack) = (self.shaping.member_of(placeholder), self.endpoint.may_leave_rows_out());
-        let blame = |error| RowError::Value { member: member.into(), error };
-        // Of repeated members the last counts, but an object or array in the place of a value spoils the row.
-        let is_spoiled = || row.iter().any(|(name, json)| json.starts_with(['{', '[']) && is_spelled_as(name, member));
-        let items = match find(row, member).map_err(RowError::Opaque)? {
-            Found::Nothing if may_lack => Vec::new(),
-            Found::Nothing => return Err(RowError::NoMember(member.into())),
-            found if placeholder.filters.first() == Some(&Filter::Each) => found.items().map_err(RowError::Opaque)?,
-            Found::One("null") if !may_lack => return Err(blame(ValueError::Blank)),
-            Found::One(json) if !is_spoiled() => vec![json],
-            Found::One(_) | Found::Many(_) => return Err(blame(ValueError::OtherType)),
-        };
-        let mut values = Vec::with_capacity(items.len());
-        for json in items.into_iter().filter(|json| !(may_lack && *json == "null")) {
-            let text = match text_of(json) {
-                Ok(text) if json.starts_with('"') || self.shaping.numbers_as_spelled => text,
-                Ok(number) => Decimal::parse(&number).plain().ok_or(RowError::Name(UnfitName::TooLong.into()))?.into(),
-                Err(NotText::OtherType) => return Err(blame(ValueError::OtherType)),
-                Err(NotText::HalfSurrogatePair) => return Err(blame(ValueError::HalfSurrogatePair)),
+        let (member, may_lack) = (self.shaping.member_of(placeholder), self.endpoint.tolerates_missing_members());
+        let mut values = Vec::new();
+        for json in self.found(placeholder, row)? {
+            let value = match json {
+                Cow::Borrowed(json) => self.value_of(placeholder, json),
+                Cow::Owned(json) => self.value_of(placeholder, &json).map(|it| it.into_owned().into()),
             };
-            match self.shaping.filtered(placeholder, text) {
-                Ok(value) if value.contains(PAGE_MARK) => return Err(RowError::Name(UnfitName::OddCharacter.into())),
-                Err(ValueError::Blank) if may_lack => {}
-                value => values.push(value.map_err(blame)?),
+            match value {
+                Err(RowError::Value { error: ValueError::Blank, .. }) if may_lack => {}
+                value => values.push(value?),
             }
         }
-        if values.is_empty() && !may_lack { Err(blame(ValueError::Blank)) } else { Ok(values) }
+        values.sort_unstable();
+        values.dedup();
+        if values.is_empty() && !may_lack {
+            Err(RowError::Value { member: member.into(), error: ValueError::Blank })
+        } else {
+            Ok(values)
+        }
+    }
+
+    /// The JSON of each value that the row has for a placeholder, before the filters that change text.
+    fn found<'r>(&self, placeholder: &Placeholder, row: &[Member<'r>]) -> Result<Vec<Cow<'r, str>>, RowError> {
+        let member = self.shaping.member_of(placeholder);
+        // Of repeated members the last counts, but an object or array in the place of a value spoils the row.
+        let is_spoiled = || row.iter().any(|(name, json)| json.starts_with(['{', '[']) && is_spelled_as(name, member));
+        match find(row, member).map_err(RowError::Opaque)? {
+            Found::Nothing if self.endpoint.tolerates_missing_members() => Ok(Vec::new()),
+            Found::Nothing => Err(RowError::NoMember(member.into())),
+            found if placeholder.has_each() => expand(&found, &placeholder.filters).map_err(RowError::Opaque),
+            Found::One(json) if json == "null" || !is_spoiled() => Ok(vec![json.into()]),
+            Found::One(_) | Found::Many(_) => {
+                Err(RowError::Value { member: member.into(), error: ValueError::OtherType })
+            }
+        }
+    }
+
+    /// What stands in a name for one value.
+    fn value_of<'j>(&self, placeholder: &Placeholder, json: &'j str) -> Result<Cow<'j, str>, RowError> {
+        let blame = |error| RowError::Value { member: self.shaping.member_of(placeholder).into(), error };
+        let text = match JsonTypes::of(json) {
+            // NuGet's job rejects such a row.
+            JsonTypes::BOOLEAN if self.shaping.numbers_as_spelled => return Err(blame(ValueError::OtherType)),
+            JsonTypes::NUMBER if !self.shaping.numbers_as_spelled => {
+                Decimal::parse(json).plain().ok_or(RowError::Name(UnfitName::TooLong.into()))?.into()
+            }
+            _ => text_for_a_name(json).map_err(blame)?,
+        };
+        let value = self.shaping.filtered(placeholder, text).map_err(blame)?;
+        if value.contains(PAGE_MARK) { Err(RowError::Name(UnfitName::OddCharacter.into())) } else { Ok(value) }
+    }
+
+    /// The name for which `json_of` gives each placeholder's one value. It also gets the placeholder's number.
+    pub fn name_from<'j>(&self, json_of: impl Fn(usize, &Placeholder) -> Option<&'j str>) -> Option<String> {
+        let mut name = self.endpoint.name.prefix().to_owned();
+        for (at, (placeholder, text)) in self.endpoint.name.placeholders.iter().enumerate() {
+            let is_page = placeholder.member == PAGE;
+            name +=
+                &if is_page { PAGE_MARK.into() } else { self.value_of(placeholder, json_of(at, placeholder)?).ok()? };
+            name += text;
+        }
+        Some(name)
+    }
+
+    /// For each of the row's names, the JSON of the values that give it, for these members of the template.
+    pub fn values_by_name(
+        &self,
+        row: &[Member],
+        members: &[String],
+    ) -> Result<BTreeMap<String, Vec<String>>, RowError> {
+        let (placeholders, mut found) = (&self.endpoint.name.placeholders, Vec::new());
+        for (placeholder, _) in placeholders {
+            let mut values = if placeholder.member == PAGE { vec!["1".into()] } else { self.found(placeholder, row)? };
+            let mut seen = HashSet::new();
+            values.retain(|json| seen.insert(self.value_of(placeholder, json).ok().map(Cow::into_owned)));
+            found.push(values);
+        }
+        let of_name = |values: Vec<Cow<str>>| {
+            let value = |member: &String| {
+                Some(values[placeholders.iter().position(|(it, _)| it.member == *member)?].to_string())
+            };
+            Some((self.name_from(|at, _| Some(&values[at]))?, members.iter().filter_map(value).collect()))
+        };
+        Ok(combinations(found)?.into_iter().filter_map(of_name).collect())
     }
 
     /// The name that a row with this key would ask for, if one key is all that a name needs. It may be refused.
@@ -214,6 +272,26 @@ impl<'a> Namer<'a> {
     }
 }
 
+/// A string's text, or a number or a boolean as it is spelled.
+pub fn text_for_a_name(json: &str) -> Result<Cow<'_, str>, ValueError> {
+    match (json, text_of(json)) {
+        (_, Ok(text)) => Ok(text),
+        ("true" | "false", _) => Ok(json.into()),
+        ("null", _) => Err(ValueError::Blank),
+        (_, Err(NotText::OtherType)) => Err(ValueError::OtherType),
+        (_, Err(NotText::HalfSurrogatePair)) => Err(ValueError::HalfSurrogatePair),
+    }
+}
+
+/// Each way to take one value from every list.
+pub fn combinations<T: Clone>(lists: Vec<Vec<T>>) -> Result<Vec<Vec<T>>, RowError> {
+    lists.into_iter().try_fold(vec![Vec::new()], |starts, values| {
+        let longer =
+            starts.iter().flat_map(|start| values.iter().map(move |it| [start, std::slice::from_ref(it)].concat()));
+        if starts.len() * values.len() > MAX_NAMES { Err(RowError::TooManyNames) } else { Ok(longer.collect()) }
+    })
+}
+
 /// The path of the first array of objects, within two levels.
 fn array_of_objects(row: &[Member]) -> Option<String> {
     let is_one = |json: &str| items_of(json).next().is_some_and(|item| item.starts_with('{'));
@@ -232,10 +310,12 @@ impl Shaping {
         if is_id && value.len() > MAX_ID_CHARS && value.chars().count() > MAX_ID_CHARS {
             return Err(ValueError::TooLong);
         }
-        let key_case = (is_id && self.key_case == KeyCase::Lower).then_some(&Filter::Lower);
-        let filters = key_case.into_iter().chain(&placeholder.filters);
-        let value = filters.fold(value, |value, filter| filter.apply(value, placeholder.is_path()));
-        if value.contains('/') && !placeholder.is_path() { Err(ValueError::Slash) } else { Ok(value) }
+        let key_case: &[_] = if is_id && self.key_case == KeyCase::Lower { &[Filter::Lower] } else { &[] };
+        match apply_all(&placeholder.filters, apply_all(key_case, value)) {
+            value if value.is_empty() => Err(ValueError::Blank),
+            value if value.contains('/') && !placeholder.is_path() => Err(ValueError::Slash),
+            value => Ok(value),
+        }
     }
 
     /// Whether some row would give this name. Anything else in the destination is not ours to judge or delete.
@@ -340,8 +420,8 @@ mod tests {
         let shaping = Shaping { manifest: Some("index".into()), ..shaping("{k}") };
         for (line, reason) in [
             (r#"{"k":null}"#, "k is empty"),
-            (r#"{"k":false}"#, "k is neither a string nor a number"),
-            (r#"{"k":[],"k":"a"}"#, "k is neither a string nor a number"),
+            (r#"{"k":false}"#, "k is not a string, a number or a boolean"),
+            (r#"{"k":[],"k":"a"}"#, "k is not a string, a number or a boolean"),
             (r#"{"k":"\udc00"}"#, "k holds half a surrogate pair"),
             (r#"{"x":{"k":"a"}}"#, "k is empty or missing"),
             (r#"[{"k":"a"}]"#, "not a JSON object"),

@@ -4,18 +4,17 @@ use std::collections::BTreeSet;
 
 use super::endpoint::Endpoint;
 use super::fields::{Field, Picker};
+use super::links;
+use super::lists::ItemParts;
 use super::naming::read_row;
 use super::rules::Shaping;
+use super::selection::below;
 use super::visibility::Visibility;
-use crate::json::{Paths, is_within, overlap};
+use super::wrap::Slot;
+use crate::json::{Paths, is_within, items_of, overlap};
 
 /// Where the members of the source are in an endpoint's bodies. With `None`, each is where the row has it.
 pub struct BodyPaths(Option<Vec<Field>>);
-
-/// The rest of `path` below `outer`, with its dot.
-fn below(path: &str, outer: &str) -> String {
-    path.split('.').skip(outer.split('.').count()).map(|segment| format!(".{segment}")).collect()
-}
 
 impl BodyPaths {
     pub fn of(shaping: &Shaping, endpoint: &Endpoint) -> Self {
@@ -63,34 +62,90 @@ impl BodyPaths {
     }
 }
 
-pub struct Redactor {
+pub struct Redactor<'a> {
+    endpoint: &'a Endpoint,
     excluded: Paths,
     /// The member of the source that each of those paths stands for.
     sources: Vec<String>,
     pickers: Vec<Picker>,
+    /// Whether each link, and each member of the wrap, shows what is hidden.
+    hidden_links: Vec<bool>,
+    hidden_in_wrap: Vec<bool>,
+    has_hidden_groups: bool,
+    /// The excluded members that those three have.
+    excluded_besides: Vec<String>,
 }
 
-impl Redactor {
+impl<'a> Redactor<'a> {
     /// `None` if the endpoint has nothing that one of `hidden` hides.
-    pub fn new(shaping: &Shaping, endpoint: &Endpoint, hidden: &[Visibility]) -> Option<Self> {
-        let body = BodyPaths::of(shaping, endpoint);
-        let excluded = hidden
-            .iter()
+    pub fn new(shaping: &Shaping, endpoint: &'a Endpoint, hidden: &[Visibility]) -> Option<Self> {
+        let (body, grouping) = (BodyPaths::of(shaping, endpoint), endpoint.grouping());
+        let of_rows = || hidden.iter().filter(|_| grouping.is_none());
+        let excluded = of_rows()
             .flat_map(|it| &it.exclude)
             .flat_map(|it| body.holding(it).into_iter().map(move |path| (path, it.clone())));
         let (paths, sources): (Vec<_>, Vec<_>) = excluded.unzip();
-        let pickers = Vec::from_iter(hidden.iter().filter_map(|it| body.picker(it.chosen.as_ref()?)));
-        (paths.len() + pickers.len() > 0).then(|| Self {
+        let pickers = Vec::from_iter(of_rows().filter_map(|it| body.picker(it.chosen.as_ref()?)));
+        let (besides, is_hidden) =
+            (shaping.shown_besides(endpoint), |member: &String| hidden.iter().any(|it| !it.may_publish_whole(member)));
+        let is_shown_besides = |member: &&String| besides.iter().any(|it| is_within(it, member));
+        (paths.len() + pickers.len() > 0 || besides.iter().any(is_hidden)).then(|| Self {
+            endpoint,
             excluded: Paths::new(paths.iter().map(String::as_str)),
             sources,
             pickers,
+            hidden_links: endpoint
+                .links
+                .iter()
+                .map(|it| shaping.name_members(&shaping.endpoints[it.target]).iter().any(is_hidden))
+                .collect(),
+            hidden_in_wrap: shaping.wrapped_members(endpoint).iter().map(is_hidden).collect(),
+            has_hidden_groups: grouping.is_some_and(|it| it.keys.iter().any(|key| is_hidden(&key.source.member))),
+            excluded_besides: hidden.iter().flat_map(|it| &it.exclude).filter(is_shown_besides).cloned().collect(),
         })
     }
 
-    /// Adds the excluded members that the body had to `found`. A body that cannot be looked into is left with no member.
-    pub fn redact(&self, body: &[u8], found: &mut BTreeSet<String>) -> Vec<u8> {
-        let members = |json| read_row(json).ok().flatten();
-        let Some(row) = members(body) else { return b"{}".into() };
+    /// What is left of a stored report or item. `None` for a group of a hidden member. Adds the excluded members that it had to `found`.
+    pub fn redact(&self, stored: &[u8], found: &mut BTreeSet<String>) -> Option<Vec<u8>> {
+        found.extend(Vec::from_iter(self.excluded_besides.iter().filter(|it| !found.contains(*it)).cloned()));
+        if self.has_hidden_groups {
+            return None;
+        }
+        let row = self.endpoint.row_in(stored);
+        let json = if self.endpoint.grouping().is_some() { row.into() } else { self.redact_with_links(row, found) };
+        let parts = ItemParts::of(stored);
+        let value = |(at, is_hidden): (usize, &bool)| {
+            let json = match (&self.endpoint.list, &self.endpoint.wrap) {
+                (None, Some(wrap)) => wrap.value_in(stored, Slot::Member(at)).and_then(|it| str::from_utf8(it).ok()),
+                _ => items_of(str::from_utf8(parts.wrapped).unwrap_or_default()).nth(at),
+            };
+            json.filter(|_| !is_hidden).unwrap_or("null").to_owned()
+        };
+        let values = Vec::from_iter(self.hidden_in_wrap.iter().enumerate().map(value));
+        Some(match (&self.endpoint.list, &self.endpoint.wrap) {
+            (Some(_), _) => ItemParts { json: &json, wrapped: &ItemParts::array_of(&values), ..parts }.join(),
+            (None, Some(wrap)) => wrap.around_row(&json, &values),
+            (None, None) => json,
+        })
+    }
+
+    fn redact_with_links(&self, body: &[u8], found: &mut BTreeSet<String>) -> Vec<u8> {
+        let own = &self.endpoint.links;
+        if own.is_empty() {
+            return self.redact_row(body, found);
+        }
+        let mut rest = self.redact_row(&links::without_links(body, own), found);
+        for (name, json) in read_row(body).ok().flatten().unwrap_or_default() {
+            if own.iter().zip(&self.hidden_links).any(|(link, is_hidden)| link.name == name && !is_hidden) {
+                links::append(&mut rest, &name, json);
+            }
+        }
+        rest
+    }
+
+    /// A body that cannot be looked into is left with no member.
+    fn redact_row(&self, body: &[u8], found: &mut BTreeSet<String>) -> Vec<u8> {
+        let Ok(Some(row)) = read_row(body) else { return b"{}".into() };
         if !self.sources.iter().all(|it| found.contains(it)) {
             self.excluded.each_match(&row, 0, &mut |path| _ = found.insert(self.sources[path].clone()));
         }
@@ -142,7 +197,7 @@ mod tests {
                 endpoint,
                 &[new.shaping.visibility()],
             ) {
-                Some(redactor) => redactor.redact(&body, &mut BTreeSet::new()),
+                Some(redactor) => redactor.redact_row(&body, &mut BTreeSet::new()),
                 None => body,
             };
             let redacted = Vec::from_iter(old.shaping.endpoints.iter().zip(bodies(&old)).map(redact));

@@ -5,6 +5,8 @@ use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::endpoint::Endpoint;
+use super::rules::Shaping;
 use crate::json::{Decimal, JsonTypes, Member, Opaque, find, text_of};
 
 /// What one member of a row must be.
@@ -89,6 +91,30 @@ impl<'a> Matcher<'a> {
 
 fn loose(text: &str) -> String {
     text.trim().to_lowercase()
+}
+
+/// The members by which `own` may leave out a row that `other` keeps.
+pub fn stricter_than<'a>(own: &'a [Requirement], other: &'a [Requirement]) -> impl Iterator<Item = &'a str> {
+    own.iter().filter(|own| !other.iter().any(|it| it.implies(own))).map(|it| it.member.as_str())
+}
+
+/// The members by which `own` leaves rows out, and `other` does not.
+pub fn required_beyond<'a>(own: &'a [Requirement], other: &'a [Requirement]) -> impl Iterator<Item = &'a str> {
+    own.iter()
+        .map(|it| it.member.as_str())
+        .filter(|member| other.iter().all(|it| !it.member.eq_ignore_ascii_case(member)))
+}
+
+impl Shaping {
+    /// What a row must meet here and under `other`: to be public at all, and to be in each endpoint that both have.
+    pub fn requirements_beside(&self, other: &Self) -> Vec<[Vec<Requirement>; 2]> {
+        let all = |shaping: &Self, own: &[Requirement]| [&shaping.selection.requirements, own].concat();
+        let of_endpoint = |own: &Endpoint| {
+            let others = other.endpoints.iter().find(|it| it.name == own.name)?;
+            Some([all(self, &own.requirements), all(other, &others.requirements)])
+        };
+        [[all(self, &[]), all(other, &[])]].into_iter().chain(self.endpoints.iter().filter_map(of_endpoint)).collect()
+    }
 }
 
 #[cfg(test)]

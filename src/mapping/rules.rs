@@ -9,6 +9,7 @@ use flate2::write::GzEncoder;
 use serde::{Deserialize, Serialize};
 
 use super::endpoint::Endpoint;
+use super::requirement::Requirement;
 use super::selection::Selection;
 use super::template::{ID, PAGE, Placeholder};
 use super::types::Types;
@@ -52,6 +53,8 @@ pub struct Shaping {
     pub gzip: bool,
     pub manifest: Option<String>,
     pub open_api: Option<String>,
+    /// What links start with. It ends with a slash.
+    pub base_url: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -82,6 +85,7 @@ impl Default for Shaping {
             gzip: false,
             manifest: None,
             open_api: None,
+            base_url: None,
         }
     }
 }
@@ -110,13 +114,13 @@ impl Rules {
         self.reading.types.members.is_empty()
             && fields.is_empty()
             && exclude.is_empty()
-            && endpoint.fields.is_empty()
+            && endpoint.is_plain()
             && endpoint.list.is_none()
     }
 
     /// A page, a list with a `Limit` and a renamed member may each pass `MaxLineBytes`.
     pub fn longest_report(&self) -> u64 {
-        let is_bounded = |it: &Endpoint| it.fields.is_empty() && it.keeps_every_row();
+        let is_bounded = |it: &Endpoint| it.is_plain() && it.keeps_every_row();
         if self.shaping.selection.fields.is_empty() && self.shaping.endpoints.iter().all(is_bounded) {
             self.reading.max_line_bytes as u64
         } else {
@@ -160,6 +164,11 @@ impl Shaping {
     /// The names of the files that describe a generation, and are no reports.
     pub fn documents(&self) -> impl Iterator<Item = &str> {
         self.manifest.iter().chain(&self.open_api).map(String::as_str)
+    }
+
+    /// The `Where` of the job and those of its endpoints.
+    pub fn requirements(&self) -> impl Iterator<Item = &Requirement> {
+        self.selection.requirements.iter().chain(self.endpoints.iter().flat_map(|it| &it.requirements))
     }
 
     pub fn has_lists(&self) -> bool {

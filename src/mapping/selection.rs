@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fields::Field;
 use super::requirement::Requirement;
-use crate::json::overlap;
+use crate::json::{is_within, overlap};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Selection {
@@ -12,20 +12,6 @@ pub struct Selection {
     /// If there are no fields, all members are public.
     pub fields: Vec<Field>,
     pub exclude: Vec<String>,
-}
-
-impl Selection {
-    /// The members by which it may leave out a row that `other` keeps.
-    pub fn stricter_than<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a str> {
-        let is_stricter = |own: &&Requirement| !other.requirements.iter().any(|it| it.implies(own));
-        self.requirements.iter().filter(is_stricter).map(|it| it.member.as_str())
-    }
-
-    /// The members by which it leaves rows out, and `other` does not.
-    pub fn required_beyond<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = &'a str> {
-        let members = self.requirements.iter().map(|it| it.member.as_str());
-        members.filter(|member| other.requirements.iter().all(|it| !it.member.eq_ignore_ascii_case(member)))
-    }
 }
 
 /// The paths in a row that `path` in its body stands for, if the body has these `fields`.
@@ -38,4 +24,23 @@ pub fn sources_of(path: &str, fields: &[Field]) -> Vec<String> {
         [] => vec![path.to_owned()],
         _ => fields.iter().filter(|field| overlap(path, &field.name)).map(source).collect(),
     }
+}
+
+impl Selection {
+    /// Whether all of a member's value is public, as far as the job's own settings go.
+    pub fn shows_whole(&self, member: &str) -> bool {
+        let is_chosen = self.fields.is_empty() || self.fields.iter().any(|it| is_within(member, &it.source));
+        is_chosen && !self.exclude.iter().any(|it| overlap(member, it))
+    }
+
+    /// The path in a public row of a member of the source.
+    pub fn public_path(&self, member: &str) -> String {
+        let field = self.fields.iter().find(|it| is_within(member, &it.source));
+        field.map_or(member.to_owned(), |it| it.name.clone() + &below(member, &it.source))
+    }
+}
+
+/// The rest of `path` below `outer`, with its dot.
+pub fn below(path: &str, outer: &str) -> String {
+    path.split('.').skip(outer.split('.').count()).map(|segment| format!(".{segment}")).collect()
 }

@@ -1,11 +1,8 @@
 //! `NameTemplate`: text with placeholders, such as `{ecosystem}/{package.name|path}.json`.
 
-use std::borrow::Cow;
-use std::num::NonZeroUsize;
-
 use serde::{Deserialize, Serialize};
 
-use super::lowercase::lowercase;
+use super::filter::Filter;
 
 /// Stands for `KeyField` under `KeyCase`.
 pub const ID: &str = "id";
@@ -28,19 +25,11 @@ pub struct NameTemplate {
     pub placeholders: Vec<(Placeholder, String)>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+/// A member with its filters.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Placeholder {
     pub member: String,
     pub filters: Vec<Filter>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Filter {
-    Lower,
-    Slug,
-    First(NonZeroUsize),
-    Path,
-    Each,
 }
 
 #[derive(Debug, PartialEq, thiserror::Error)]
@@ -57,10 +46,14 @@ pub enum Mistake {
     LoneBrace,
     #[error("the placeholder names no member")]
     NoMember,
-    #[error("the filters are each, lower, slug, first:N and path")]
+    #[error("the filters are each, keys, words, url, lower, slug, first:N and path")]
     UnknownFilter,
-    #[error("`each` must be the first filter")]
+    #[error("`each` must be the first filter, or follow `words` or `keys`")]
     LateEach,
+    #[error(
+        "`words` and `keys` give an array, so `each` must follow; `keys` must be the first filter, and `words` come once"
+    )]
+    LoneArray,
     #[error("write the page as {{#page}}, with no filter")]
     NotPage,
     #[error(
@@ -183,17 +176,25 @@ impl NameTemplate {
 
 impl Placeholder {
     /// The error has the offset of the mistake.
-    fn parse(text: &str) -> Result<Self, (usize, Mistake)> {
+    pub fn parse(text: &str) -> Result<Self, (usize, Mistake)> {
         let mut words = text.split('|');
         let member = words.next().filter(|member| !member.trim().is_empty()).ok_or((0, Mistake::NoMember))?;
         let (mut at, mut filters) = (member.len() + 1, Vec::new());
         for word in words {
             let filter = Filter::parse(word.trim()).ok_or((at, Mistake::UnknownFilter))?;
-            if filter == Filter::Each && !filters.is_empty() {
+            let follows_an_array = filters.last().is_some_and(Filter::gives_an_array);
+            let is_misplaced = (filter == Filter::Keys && !filters.is_empty())
+                || (filter == Filter::Words && filters.contains(&filter));
+            if filter == Filter::Each && !filters.is_empty() && !follows_an_array {
                 return Err((at, Mistake::LateEach));
+            } else if is_misplaced || (follows_an_array && filter != Filter::Each) {
+                return Err((at, Mistake::LoneArray));
             }
             filters.push(filter);
             at += word.len() + 1;
+        }
+        if filters.last().is_some_and(Filter::gives_an_array) {
+            return Err((member.len() + 1, Mistake::LoneArray));
         }
         if member.trim().eq_ignore_ascii_case(PAGE) && (member.trim() != PAGE || !filters.is_empty()) {
             return Err((0, Mistake::NotPage));
@@ -201,37 +202,13 @@ impl Placeholder {
         Ok(Self { member: member.trim().into(), filters })
     }
 
+    /// Whether one row may give it several values.
+    pub fn has_each(&self) -> bool {
+        self.filters.contains(&Filter::Each)
+    }
+
     pub fn is_path(&self) -> bool {
         self.filters.contains(&Filter::Path)
-    }
-}
-
-impl Filter {
-    fn parse(word: &str) -> Option<Self> {
-        match word {
-            "lower" => Some(Self::Lower),
-            "slug" => Some(Self::Slug),
-            "path" => Some(Self::Path),
-            "each" => Some(Self::Each),
-            _ => word.strip_prefix("first:")?.parse().ok().map(Self::First),
-        }
-    }
-
-    pub fn apply(self, value: Cow<'_, str>, is_path: bool) -> Cow<'_, str> {
-        match self {
-            Self::Lower if value.is_ascii() => value.to_ascii_lowercase().into(),
-            Self::Lower => value.chars().map(lowercase).collect(),
-            Self::Slug => {
-                let is_separator =
-                    |c: char| matches!(c, '-' | '_' | '.') || c.is_whitespace() || (c == '/' && !is_path);
-                let mut slug: Vec<_> =
-                    value.chars().map(|c| if is_separator(c) { '-' } else { lowercase(c) }).collect();
-                slug.dedup_by(|a, b| *a == '-' && *b == '-');
-                slug.into_iter().collect()
-            }
-            Self::First(count) => value.chars().take(count.get()).collect(),
-            Self::Path | Self::Each => value,
-        }
     }
 }
 

@@ -4,9 +4,11 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
+use super::endpoint::Endpoint;
 use super::fields::Field;
 use super::rules::Shaping;
 use super::selection::{Selection, sources_of};
+use super::template::ID;
 use crate::json::{is_within, overlap};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,18 +65,32 @@ impl Visibility {
 impl Shaping {
     pub fn visibility(&self) -> Visibility {
         let Selection { fields, exclude, .. } = &self.selection;
-        let chosen = match self.endpoints.iter().any(|endpoint| endpoint.fields.is_empty()) {
+        let shown_by = |it: &Endpoint| {
+            [it.fields.iter().flat_map(|it| sources_of(&it.source, fields)).collect(), self.shown_besides(it)].concat()
+        };
+        let chosen = match self.endpoints.iter().any(Endpoint::shows_whole_rows) {
             true => (!fields.is_empty()).then(|| fields.iter().map(|field| field.source.clone()).collect()),
-            false => Some(
-                self.endpoints.iter().flat_map(|it| &it.fields).flat_map(|it| sources_of(&it.source, fields)).collect(),
-            ),
+            false => Some(self.endpoints.iter().flat_map(shown_by).collect()),
         };
         Visibility { chosen, exclude: exclude.clone() }
     }
 
+    /// The members of the source that an endpoint shows in its groups, its wrap and its links.
+    pub fn shown_besides(&self, endpoint: &Endpoint) -> Vec<String> {
+        let grouped = endpoint.grouping().into_iter().flat_map(|it| &it.keys).map(|it| it.source.member.clone());
+        let linked = endpoint.links.iter().flat_map(|it| self.name_members(&self.endpoints[it.target]));
+        grouped.chain(self.wrapped_members(endpoint)).chain(linked).collect()
+    }
+
+    /// The members of the source that its wrap has, in the wrap's order.
+    pub fn wrapped_members(&self, endpoint: &Endpoint) -> Vec<String> {
+        let members = endpoint.wrap.iter().flat_map(|it| &it.members);
+        members.map(|it| if it == ID { &self.key_field } else { it }).cloned().collect()
+    }
+
     /// The members of the source that choose, name or sort rows, whether they are public or not.
     pub fn deciding_members(&self) -> Vec<String> {
-        let required = self.selection.requirements.iter().map(|it| it.member.clone());
+        let required = self.requirements().map(|it| it.member.clone());
         let lists = self.endpoints.iter().filter_map(|endpoint| endpoint.list.as_ref());
         let sorted_by = lists.flat_map(|list| &list.sort_by).map(|it| it.member.clone());
         required

@@ -44,7 +44,15 @@ pub struct Untraceable {
 impl Naming {
     fn of(shaping: &Shaping, template: &NameTemplate) -> Self {
         let (endpoints, selection) = (vec![Endpoint::of(template.clone())], Selection::default());
-        Self(Shaping { endpoints, selection, gzip: false, manifest: None, open_api: None, ..shaping.clone() })
+        Self(Shaping {
+            endpoints,
+            selection,
+            gzip: false,
+            manifest: None,
+            open_api: None,
+            base_url: None,
+            ..shaping.clone()
+        })
     }
 
     fn template(&self) -> &NameTemplate {
@@ -146,29 +154,41 @@ impl Withdrawn {
         let with_all_rows = || endpoints().filter(|(_, it)| !it.may_leave_rows_out());
         let mut finders = Vec::new();
         for (naming, names) in &self.0 {
-            let by_name =
-                with_all_rows().chain(endpoints().filter(|(_, it)| it.names_rows())).find_map(|(endpoint, it)| {
-                    let own = Naming::of(shaping, &it.name);
-                    Some(RowFinder {
-                        endpoint,
-                        names: names.iter().map(|name| naming.translate(name, &own)).collect::<Option<_>>()?,
-                        naming: None,
-                    })
-                });
+            let by_name = |(endpoint, it): (usize, &Endpoint)| {
+                let own = Naming::of(shaping, &it.name);
+                Some(RowFinder {
+                    endpoint,
+                    names: names.iter().map(|name| naming.translate(name, &own)).collect::<Option<_>>()?,
+                    naming: None,
+                })
+            };
             let shows = |endpoint: &Endpoint, member: &String| {
                 let is_whole = hidden.iter().chain([&shaping.visibility()]).all(|it| it.may_publish_whole(member));
-                is_whole && BodyPaths::of(shaping, endpoint).has_unrenamed(member)
+                let has_rows = endpoint.grouping().is_none()
+                    && endpoint
+                        .wrap
+                        .as_ref()
+                        .is_none_or(|it| endpoint.list.is_some() || it.word_unfit_for(true).is_some());
+                is_whole && has_rows && BodyPaths::of(shaping, endpoint).has_unrenamed(member)
             };
-            let by_body = || {
-                let (endpoint, _) =
-                    with_all_rows().find(|(_, it)| naming.members().iter().all(|member| shows(it, member)))?;
-                Some(RowFinder { endpoint, names: names.clone(), naming: Some(naming) })
+            let by_body = |(endpoint, it): (usize, &Endpoint)| {
+                let has_key = naming.members().iter().all(|member| shows(it, member));
+                has_key.then(|| RowFinder { endpoint, names: names.clone(), naming: Some(naming) })
             };
             let untraceable = || Untraceable {
                 name: names.first().cloned().unwrap_or_default(),
                 members: naming.members().join(" and "),
             };
-            finders.push(by_name.or_else(by_body).ok_or_else(untraceable)?);
+            match with_all_rows().find_map(by_name).or_else(|| with_all_rows().find_map(by_body)) {
+                Some(finder) => finders.push(finder),
+                // No endpoint has every row, so each that can tell is asked.
+                None if endpoints().any(|(_, it)| it.names_rows() && it.name == *naming.template()) => {
+                    finders.extend(endpoints().filter_map(|it| {
+                        Some(it).filter(|(_, it)| it.names_rows()).and_then(by_name).or_else(|| by_body(it))
+                    }));
+                }
+                None => return Err(untraceable()),
+            }
 
             for (endpoint, it) in endpoints().filter(|(_, it)| it.names_rows() && it.name != *naming.template()) {
                 let names = BTreeSet::from_iter(names.iter().filter(|name| shaping.fits(&it.name, name)).cloned());

@@ -11,6 +11,7 @@ use super::published::Kept;
 use super::settings::GenerationSettings;
 use super::state::{Pause, Release};
 use super::warning::ReleaseWarning;
+use crate::mapping::stricter_than;
 use crate::storage::{Address, Time};
 
 /// What the one who asks brings along.
@@ -138,10 +139,12 @@ impl Release {
         restored: GenerationId,
         settings: &GenerationSettings,
     ) -> Result<(), CommandError> {
-        let selection = &self[restored].settings.rules.shaping.selection;
+        let shaping = &self[restored].settings.rules.shaping;
         let later = self.served().map(|it| &it.settings).chain([settings]);
         let members = BTreeSet::from_iter(
-            later.flat_map(|it| it.rules.shaping.selection.stricter_than(selection)).map(str::to_owned),
+            later
+                .flat_map(|it| it.rules.shaping.requirements_beside(shaping))
+                .flat_map(|[now, earlier]| Vec::from_iter(stricter_than(&now, &earlier).map(str::to_owned))),
         );
         if members.is_empty() { Ok(()) } else { Err(CommandError::StricterWhere(members)) }
     }

@@ -13,7 +13,7 @@ use super::generation::{Generation, GenerationId};
 use super::live::{Live, Purpose};
 use super::settings::GenerationSettings;
 use super::state::Release;
-use crate::mapping::{Visibility, Withdrawn};
+use crate::mapping::{Visibility, Withdrawn, stricter_than};
 use crate::snapshot::{Reduced, Reduction};
 
 /// What a generation's snapshot lacks, besides what its own rules leave out.
@@ -205,11 +205,12 @@ impl Release {
         }
         exposure.members.sort();
         exposure.members.dedup();
-        let earlier = served
-            .iter()
-            .map(|it| &it.settings.rules.shaping.selection)
-            .chain(self.unpruned.iter().filter(|_| !served.is_empty()));
-        exposure.stricter_by = earlier.flat_map(|it| shaping.selection.stricter_than(it)).map(str::to_owned).collect();
+        let mut pairs =
+            Vec::from_iter(served.iter().flat_map(|it| shaping.requirements_beside(&it.settings.rules.shaping)));
+        let unpruned = self.unpruned.iter().filter(|_| !served.is_empty());
+        pairs.extend(unpruned.map(|it| [shaping.selection.requirements.clone(), it.requirements.clone()]));
+        exposure.stricter_by =
+            pairs.iter().flat_map(|[now, earlier]| stricter_than(now, earlier)).map(str::to_owned).collect();
         exposure
     }
 }

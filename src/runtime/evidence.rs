@@ -93,12 +93,19 @@ pub async fn beside_published(
 /// An endpoint whose settings have changed is meant to have another size.
 fn shared_endpoints<'a>(before: (&'a Snapshot, &Catalog), after: (&'a Snapshot, &Catalog)) -> Vec<SizedEndpoint> {
     let sized = |(snapshot, catalog): (&'a Snapshot, &Catalog)| {
-        Vec::from_iter(snapshot.rules.shaping.endpoints.iter().zip(catalog.endpoint_sizes()))
+        let sizes =
+            catalog.endpoint_sizes().into_iter().enumerate().map(|(at, size)| (size, catalog.filtered_from(at)));
+        Vec::from_iter(snapshot.rules.shaping.endpoints.iter().zip(sizes))
     };
     let earlier = sized(before);
-    let with_earlier = |(endpoint, after): (&Endpoint, EndpointSize)| {
-        let (_, before) = earlier.iter().find(|(it, _)| *it == endpoint)?;
-        Some(SizedEndpoint { name: endpoint.name.as_str().into(), before: *before, after })
+    let with_earlier = |(endpoint, (after, filtered)): (&Endpoint, (EndpointSize, u64))| {
+        let (_, (before, filtered_before)) = earlier.iter().find(|(it, _)| *it == endpoint)?;
+        Some(SizedEndpoint {
+            name: endpoint.name.as_str().into(),
+            before: *before,
+            after,
+            filtered: [*filtered_before, filtered],
+        })
     };
     sized(after).into_iter().filter_map(with_earlier).collect()
 }

@@ -10,8 +10,7 @@ use crate::mapping::{Field, Requirement, Selection};
 
 pub fn read(values: &Values) -> Result<Selection> {
     let conditions: BTreeMap<String, Box<RawValue>> = values.json("Where")?.unwrap_or_default();
-    let requirements =
-        conditions.into_iter().map(|(member, json)| requirement(member, json.get())).collect::<Result<_>>()?;
+    let requirements = requirements(conditions).map_err(|why| Error::new("Where", why))?;
     let listed = values.list("Fields")?;
     let is_given = !listed.is_empty() || values.get("Fields")?.is_some();
     let fields = if is_given { fields(&listed).map_err(|why| Error::new("Fields", why))? } else { Vec::new() };
@@ -33,8 +32,12 @@ pub fn fields(listed: &[String]) -> Result<Vec<Field>, String> {
     if fields.is_empty() { Err("names no member; leave it out to publish all".into()) } else { Ok(fields) }
 }
 
-fn requirement(member: String, json: &str) -> Result<Requirement> {
-    let wrong = |problem: &str| Error::new("Where", format!("{member} {problem}"));
+pub fn requirements(conditions: BTreeMap<String, Box<RawValue>>) -> Result<Vec<Requirement>, String> {
+    conditions.into_iter().map(|(member, json)| requirement(member, json.get())).collect()
+}
+
+fn requirement(member: String, json: &str) -> Result<Requirement, String> {
+    let wrong = |problem: &str| format!("{member} {problem}");
     let (is_negated, json) = match members_of(json).as_deref() {
         None => (false, json),
         Some([(key, json)]) if key.eq_ignore_ascii_case("not") => (true, *json),

@@ -8,8 +8,10 @@ mod location;
 mod members;
 mod mistyped;
 mod names;
+mod ordered;
 mod reading;
 mod rules;
+mod shapes;
 mod source;
 #[cfg(test)]
 mod tests;

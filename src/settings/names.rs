@@ -51,6 +51,7 @@ pub(super) const NAMES: &[&str] = &[
     "ContentEncoding",
     "Manifest",
     "OpenApi",
+    "BaseUrl",
     "DestinationPublicAccess",
     "SkipUnchanged",
     "Prune",

@@ -1,7 +1,7 @@
 //! The settings that decide which rows become which reports.
 
 use super::defaults::Defaults;
-use super::{Error, Result, Values, endpoints, holding, members, reading};
+use super::{Error, Result, Values, endpoints, holding, members, reading, shapes};
 use crate::json::ORIGINAL_KEY;
 use crate::mapping::{Endpoint, KeyCase, PAGE_MARK, Reading, Rules, Selection, Shaping, check_name};
 use crate::storage::Capabilities;
@@ -41,7 +41,9 @@ fn shaping(values: &Values, store: Capabilities) -> Result<(Shaping, Defaults)> 
         gzip: values.choice("ContentEncoding", &[("gzip", true), ("identity", false)])?.unwrap_or(false),
         manifest: None,
         open_api: None,
+        base_url: shapes::base_url(values)?,
     };
+    shapes::check(&shaping)?;
     if shaping.gzip && !store.keeps_headers {
         return Err(Error::new(
             "ContentEncoding",

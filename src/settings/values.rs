@@ -10,6 +10,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::names::{NAMES, PRIVACY, UnknownName, is_known, is_meant_as_setting, is_structured};
+use super::ordered::Ordered;
 use super::unique_keys::UniqueKeys;
 use super::{DEFAULT_FILE, Error, Result, expect_local_path};
 
@@ -33,19 +34,19 @@ impl Layer {
     }
 
     /// Adds JSON as .NET does: nested names and array positions are joined with `__`.
-    fn flatten(&mut self, key: &str, value: &Value) -> Result<()> {
+    fn flatten(&mut self, key: &str, value: &Ordered) -> Result<()> {
         let join = |name: &dyn Display| match key {
             "" => name.to_string(),
             _ => format!("{key}__{name}"),
         };
         match value {
-            Value::Object(_) | Value::Array(_) if key.rsplit([':', '_']).next().is_some_and(is_structured) => {
+            Ordered::Object(_) | Ordered::Array(_) if key.rsplit([':', '_']).next().is_some_and(is_structured) => {
                 self.insert(key, value.to_string())
             }
-            Value::Object(members) => members.iter().try_for_each(|(k, v)| self.flatten(&join(k), v)),
-            Value::Array(items) => (0..).zip(items).try_for_each(|(n, v)| self.flatten(&join(&n), v)),
-            Value::String(text) => self.insert(key, text.clone()),
-            Value::Null => Ok(()),
+            Ordered::Object(members) => members.iter().try_for_each(|(k, v)| self.flatten(&join(k), v)),
+            Ordered::Array(items) => (0..).zip(items).try_for_each(|(n, v)| self.flatten(&join(&n), v)),
+            Ordered::Scalar(Value::String(text)) => self.insert(key, text.clone()),
+            Ordered::Scalar(Value::Null) => Ok(()),
             scalar => self.insert(key, scalar.to_string()),
         }
     }
@@ -60,7 +61,7 @@ impl Layer {
             return Err(refuse(&"not UTF-8, nor UTF-16 with a byte order mark"));
         }
         // JSON5, because .NET allows comments and trailing commas in these files.
-        let document: serde_json::Map<String, Value> = json5::from_str(&text).map_err(|error| refuse(&error))?;
+        let document: BTreeMap<String, Ordered> = json5::from_str(&text).map_err(|error| refuse(&error))?;
         json5::from_str::<UniqueKeys>(&text).map_err(|error| refuse(&error))?;
         let mut layer = Self::default();
         // First, so that the section itself has the last word.
@@ -70,7 +71,7 @@ impl Layer {
             layer.flatten(&format!("{SECTION}{name}"), value)?;
         }
         for (name, value) in &document {
-            if name.eq_ignore_ascii_case("IsEncrypted") && value == true {
+            if name.eq_ignore_ascii_case("IsEncrypted") && matches!(value, Ordered::Scalar(Value::Bool(true))) {
                 return Err(refuse(&"its values are encrypted; run `func settings decrypt`"));
             }
             layer.flatten(if name.eq_ignore_ascii_case("Values") { "" } else { name }, value)?;

@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::table::{RowPlace, Table};
 use crate::json::member_names;
-use crate::mapping::{Item, Mapper, MemberUsage, NONE_WITHDRAWN, PAGE_MARK, RowError, Rules};
+use crate::mapping::{Mapper, MemberUsage, NONE_WITHDRAWN, PAGE_MARK, RowError, Rules};
 use crate::runtime::Result;
 use crate::source::{ReadOptions, TableHead, Unreadable};
 
@@ -55,8 +55,10 @@ impl Sample {
         self.head.iter().for_each(|head| mapper.see_columns(&head.columns));
         for row in &self.rows {
             let keep = |endpoint: usize, name: &str, bytes: &[u8]| {
-                let (name, item) = (name.replace(PAGE_MARK, "1"), Item { line: 0, bytes: bytes.into() });
-                let body = String::from_utf8_lossy(item.json()).into_owned();
+                let (name, body) = (
+                    name.replace(PAGE_MARK, "1"),
+                    String::from_utf8_lossy(rules.shaping.endpoints[endpoint].row_in(bytes)).into_owned(),
+                );
                 tried.reports.push(TriedReport {
                     name,
                     body,

@@ -7,7 +7,10 @@ use bytes::Bytes;
 use futures::FutureExt;
 
 use super::one_in;
-use crate::mapping::{Endpoint, List, NameTemplate, PAGE_MARK, Rules, SortMember, Visibility, Withdrawn};
+use crate::mapping::{
+    Endpoint, GroupKey, Grouping, Link, List, NameTemplate, PAGE_MARK, Placeholder, Rules, SortMember, Visibility,
+    Withdrawn, Wrap,
+};
 use crate::release::GenerationSettings;
 use crate::storage::{Backend, Memory};
 use crate::testing::gzipped;
@@ -119,6 +122,10 @@ impl Table {
         let (mut reports, lines) =
             (BTreeMap::new(), Vec::from_iter(self.lines.iter().filter_map(|(id, line)| hidden.rest_of((*id)?, line))));
         for endpoint in &rules.shaping.endpoints {
+            if endpoint.grouping().is_some() {
+                reports.insert(endpoint.name.as_str().into(), counts_of(&lines, rules).into());
+                continue;
+            }
             let constant = endpoint.name.constant();
             let mut rows = BTreeMap::from_iter(constant.iter().map(|name| (name.clone(), Vec::new())));
             for (id, line) in lines.iter().map(|(id, line)| (*id, line.as_str())) {
@@ -151,7 +158,7 @@ impl Table {
     }
 }
 
-/// The first has a report for each key. Pages of all rows and a top three, by falling key, may follow.
+/// The first has a report for each key. Pages of all rows, a top three by falling key, and the keys with their counts may follow.
 ///
 /// A withdrawal may leave a top three short, so where rows `may_be_withdrawn` that list has no limit.
 pub fn draw_endpoints(prefix: &str, may_be_withdrawn: bool) -> Vec<Endpoint> {
@@ -159,14 +166,33 @@ pub fn draw_endpoints(prefix: &str, may_be_withdrawn: bool) -> Vec<Endpoint> {
     let by_key = endpoint(&format!("{prefix}{{id}}.json"), None);
     let mut endpoints = vec![if one_in(5) { by_key.grouped() } else { by_key }];
     if one_in(5) {
-        let sort_by = vec![SortMember { member: "PackageId".into(), is_descending: true }];
+        let sort_by = vec![SortMember { member: "PackageId".into(), filters: Vec::new(), is_descending: true }];
         endpoints.push(endpoint("pages/{#page}", Some(List { page_size: Some(4), ..List::default() })));
         endpoints.push(endpoint(
             "lists/top",
             Some(List { sort_by, limit: (!may_be_withdrawn).then_some(3), ..List::default() }),
         ));
+        let keys = vec![GroupKey {
+            name: "key".into(),
+            source: Placeholder { member: "PackageId".into(), filters: Vec::new() },
+        }];
+        let grouping = Some(Grouping { keys, fields: Vec::new(), sort_by: Vec::new() });
+        endpoints.push(Endpoint {
+            links: vec![Link { name: "url".into(), target: 0 }],
+            wrap: Wrap::parse(r##"{"total":"#total","keys":"#items"}"##).ok(),
+            ..endpoint("lists/keys", Some(List { grouping, ..List::default() }))
+        });
     }
     endpoints
+}
+
+/// The report that counts the lines of each key, and links to its report.
+fn counts_of(lines: &[(u8, String)], rules: &Rules) -> String {
+    let mut counts = BTreeMap::<u8, u32>::new();
+    lines.iter().for_each(|(id, _)| *counts.entry(*id).or_default() += 1);
+    let item =
+        |(id, count): (&u8, &u32)| format!(r#"{{"key":"P{id}","count":{count},"url":"/{}"}}"#, name_of(*id, rules));
+    format!(r#"{{"total":{},"keys":[{}]}}"#, counts.len(), Vec::from_iter(counts.iter().map(item)).join(","))
 }
 
 pub fn name_of(id: u8, rules: &Rules) -> String {

@@ -96,6 +96,11 @@ impl Catalog {
         sizes
     }
 
+    /// How many rows an endpoint's own `Where` leaves out.
+    pub fn filtered_from(&self, endpoint: usize) -> u64 {
+        self.outputs_of(endpoint).map(|(_, it)| it.filtered).sum()
+    }
+
     /// Whether report numbers are those of the accepted rows.
     pub fn has_a_report_for_each_row(&self) -> bool {
         self.is_list == [false] && self.reports().map(|(_, it)| it.count).sum::<u64>() == self.counts().accepted

@@ -106,6 +106,8 @@ pub struct Bundled {
     pub count: u64,
     /// Of the bodies, wherever they are.
     pub bytes: u64,
+    /// The rows that the endpoint's own `Where` has left out.
+    pub filtered: u64,
 }
 
 #[derive(Default)]
@@ -133,7 +135,7 @@ impl Bundler {
     }
 
     fn add(&mut self, name: &str, body: &[u8], line: u32, in_place: Option<u64>, detail: Detail) {
-        let Bundled { bodies, entries, count, bytes } = &mut self.bundled;
+        let Bundled { bodies, entries, count, bytes, .. } = &mut self.bundled;
         let offset = in_place.unwrap_or(bodies.len() as u64);
         if in_place.is_none() {
             bodies.extend_from_slice(body);

@@ -22,6 +22,9 @@ pub struct Bundle {
     pub count: u64,
     /// The size of the bodies.
     pub bytes: u64,
+    /// The rows that the endpoint's own `Where` has left out.
+    #[serde(default)]
+    pub filtered: u64,
     /// For a bundle of lists, what it has of each endpoint.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub by_endpoint: BTreeMap<usize, EndpointSize>,
@@ -88,9 +91,9 @@ impl Segment {
 
 impl Bundle {
     pub async fn save(work: &WorkArea, epoch: u64, bundled: Bundled, in_place: Option<&File>) -> Result<Self> {
-        let Bundled { bodies, entries, count, bytes } = bundled;
+        let Bundled { bodies, entries, count, bytes, filtered } = bundled;
         if count == 0 {
-            return Ok(Self::default());
+            return Ok(Self { filtered, ..Self::default() });
         }
         let save_bodies = async {
             match in_place.filter(|_| bodies.is_empty()) {
@@ -99,7 +102,7 @@ impl Bundle {
             }
         };
         let (bodies, entries) = futures::try_join!(save_bodies, work.save_sealed(epoch, "entries", &entries))?;
-        Ok(Self { bodies, entries, count, bytes, by_endpoint: BTreeMap::new() })
+        Ok(Self { bodies, entries, count, bytes, filtered, by_endpoint: BTreeMap::new() })
     }
 
     pub async fn load_entries(&self, work: &WorkArea) -> Result<Entries> {

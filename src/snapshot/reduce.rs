@@ -16,16 +16,14 @@ use super::assemble::Assembler;
 use super::build::{Assembled, BuildSettings};
 use super::checks::Checks;
 use super::document::{Snapshot, SnapshotId};
-use super::entries::{Bundler, Entry};
+use super::entries::{Bundled, Bundler, Entry};
 use super::name_hash::LetterCase;
 use super::piece::{Bundle, Piece, Segment};
 use super::row_set::RowSet;
 use super::stored_rows::StoredRows;
 use super::tally::PartTally;
 use super::totals::Totals;
-use crate::mapping::{
-    Item, MemberUsage, Profile, Redactor, RowFinder, Setting, Shaping, Visibility, Withdrawn, split_item,
-};
+use crate::mapping::{Item, MemberUsage, Profile, Redactor, RowFinder, Setting, Shaping, Visibility, Withdrawn};
 use crate::telemetry::Progress;
 use crate::work::{Result, WorkArea, envelope, stored_list};
 
@@ -65,7 +63,7 @@ struct SegmentReducer<'a> {
     shaping: &'a Shaping,
     finders: Vec<RowFinder<'a>>,
     /// For each endpoint, its redactor if it needs one.
-    redactors: Vec<Option<Redactor>>,
+    redactors: Vec<Option<Redactor<'a>>>,
     has_lost_members: AtomicBool,
     excluded_members_found: Mutex<BTreeSet<String>>,
 }
@@ -144,7 +142,11 @@ impl SegmentReducer<'_> {
         let mut lines = RowSet::default();
         for (finder, bundle) in self.finders.iter().filter_map(|it| Some((it, segment.outputs.get(it.endpoint)?))) {
             let note = |entry: Entry, body: &[u8]| {
-                lines.extend(finder.finds(entry.name, split_item(body).1).then_some(entry.line))
+                lines.extend(
+                    finder
+                        .finds(entry.name, self.shaping.endpoints[finder.endpoint].row_in(body))
+                        .then_some(entry.line),
+                )
             };
             self.each_row(bundle, finder.needs_bodies(), note).await?;
         }
@@ -173,21 +175,21 @@ impl SegmentReducer<'_> {
         }
         let (mut bundler, mut found, mut has_lost_members) = (Bundler::default(), BTreeSet::new(), false);
         let add = |Entry { name, line, .. }: Entry, stored: &[u8]| {
-            let (sort_key, json) = split_item(stored);
-            let redacted = redactor.as_ref().map(|it| it.redact(json, &mut found));
-            let body = redacted.as_deref().unwrap_or(json);
-            has_lost_members |= body != json;
-            match (lines.contains(line), is_list) {
-                (true, _) => {}
-                (false, true) => bundler.add_item(name, &Item { line, bytes: [sort_key, body].concat().into() }),
-                (false, false) => bundler.add_report(name, body, line, None, self.shaping),
+            let body = redactor.as_ref().map_or(Some(stored.into()), |it| it.redact(stored, &mut found));
+            has_lost_members |= body.as_deref() != Some(stored);
+            match (body.filter(|_| !lines.contains(line)), is_list) {
+                (None, _) => {}
+                (Some(body), true) => bundler.add_item(name, &Item::new(line, body)),
+                (Some(body), false) => bundler.add_report(name, &body, line, None, self.shaping),
             }
         };
         self.each_row(bundle, true, add).await?;
         self.excluded_members_found.lock().extend(found);
         self.has_lost_members.fetch_or(has_lost_members, Ordering::Relaxed);
         if has_lines || has_lost_members {
-            Bundle::save(self.work, self.epoch, bundler.take(), None).await.map(Some)
+            Bundle::save(self.work, self.epoch, Bundled { filtered: bundle.filtered, ..bundler.take() }, None)
+                .await
+                .map(Some)
         } else {
             Ok(None)
         }

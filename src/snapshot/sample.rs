@@ -79,9 +79,13 @@ pub async fn changes(before: Sampled<'_>, after: Sampled<'_>, profile: &Profile)
             StoredRows::new(before.work, before.catalog.outputs_of(earlier)),
             StoredRows::new(after.work, after.catalog.outputs_of(at)),
         ];
-        let (pairs, unread_rows) = changed_rows(&rows[0], &rows[1]).await?;
+        let (mut pairs, unread_rows) = changed_rows(&rows[0], &rows[1]).await?;
+        for pair in &mut pairs {
+            pair.before = before.shaping.endpoints[earlier].row_in(&pair.before).into();
+            pair.after = endpoint.row_in(&pair.after).into();
+        }
         changes.get_or_insert_default().add(endpoint, &pairs, unread_rows, profile);
-        if endpoint.fields.is_empty() {
+        if endpoint.is_plain() && !endpoint.may_leave_rows_out() {
             break;
         }
     }

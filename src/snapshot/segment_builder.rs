@@ -18,7 +18,7 @@ pub struct SegmentBuilder<'a> {
     has_their_part: bool,
     tally: Tally,
     /// For each endpoint. Its bundle is filled at the end if it has lists.
-    outputs: Vec<(Bundler, Option<Lists<'a>>)>,
+    outputs: Vec<(Bundler, Option<Lists>)>,
     lines: u32,
     bytes: u64,
 }
@@ -40,7 +40,9 @@ impl<'a> SegmentBuilder<'a> {
         profiling: Option<&'a Profiling>,
         has_their_part: bool,
     ) -> Self {
-        let outputs = rules.shaping.endpoints.iter().map(|it| (Bundler::default(), Lists::new(it))).collect();
+        let outputs = (0..rules.shaping.endpoints.len())
+            .map(|at| (Bundler::default(), Lists::of_segment(&rules.shaping, at)))
+            .collect();
         Self {
             rules,
             mapper: Mapper::new(rules, withdrawn, profiling),
@@ -70,7 +72,7 @@ impl<'a> SegmentBuilder<'a> {
         self.lines = line.saturating_add(1);
         let keep = |endpoint: usize, name: &str, body: &[u8]| match &mut outputs[endpoint] {
             (_, Some(lists)) => {
-                lists.add(name, [Item { line, bytes: body.into() }]);
+                lists.add(name, [Item::new(line, body)]);
                 *bytes += (body.len() + name.len() + ITEM_OVERHEAD) as u64;
             }
             (reports, None) => {
@@ -118,13 +120,13 @@ impl<'a> SegmentBuilder<'a> {
     /// The segment of the rows since the last call.
     pub fn take(&mut self) -> BuiltSegment {
         (self.lines, self.bytes) = (0, 0);
-        let finish = |(bundle, lists): &mut (Bundler, Option<Lists>)| {
+        let finish = |((bundle, lists), filtered): (&mut (Bundler, Option<Lists>), &mut u64)| {
             for (name, items) in lists.iter_mut().flat_map(Lists::take) {
                 items.iter().for_each(|item| bundle.add_item(&name, item));
             }
-            bundle.take()
+            Bundled { filtered: std::mem::take(filtered), ..bundle.take() }
         };
-        let outputs = self.outputs.iter_mut().map(finish).collect();
+        let outputs = self.outputs.iter_mut().zip(&mut self.mapper.filtered).map(finish).collect();
         let (member_usage, profile) =
             (self.mapper.usage_tracker.take(), self.mapper.profiler.as_mut().map(|it| it.take()));
         BuiltSegment { tally: std::mem::take(&mut self.tally), outputs, member_usage, profile }

@@ -19,7 +19,7 @@ use super::row_set::RowSet;
 use super::shuffle_plan::Shuffle;
 use super::stored_rows::{NamedRow, StoredRows};
 use super::totals::EndpointSize;
-use crate::mapping::{Item, Lists, PAGE_MARK, Rules};
+use crate::mapping::{Item, Lists, PAGE_MARK, Pager, Rules};
 use crate::work::{File, REQUESTS_AT_ONCE, Result, Step, Task, WorkArea, results};
 
 /// Each task holds its items twice over.
@@ -56,13 +56,15 @@ pub async fn cut_buckets(work: &WorkArea, catalog: &Catalog, rules: &Rules) -> R
                 *size = most.min(*size + entry.item_length() + 1);
                 let (name, limit) = (|| entry.name.replace(PAGE_MARK, "{#page}"), rules.reading.max_line_bytes);
                 match list.limit {
-                    None if *size > limit as u64 => return Ok(Err(DataError::GroupTooLarge { name: name(), limit })),
+                    None if *size > limit as u64 && list.grouping.is_none() => {
+                        return Ok(Err(DataError::GroupTooLarge { name: name(), limit }));
+                    }
                     Some(_) if *size > MOST_LIMITED_BYTES => return Ok(Err(DataError::LimitTooHigh { name: name() })),
                     None | Some(_) => {}
                 }
             }
         }
-        grouped_rows += if list.is_group { u64::from(items.count()) - lists.len() as u64 } else { 0 };
+        grouped_rows += if list.is_of_duplicates { u64::from(items.count()) - lists.len() as u64 } else { 0 };
         sizes.extend(lists.into_iter().map(|(name, (size, _))| (name, size)));
     }
     sizes.sort_unstable();
@@ -89,7 +91,12 @@ pub async fn shuffle(work: &WorkArea, epoch: u64, catalog: &Catalog, number: usi
     let tasks = catalog.batches.len();
     let (round, at) = (number / tasks, number % tasks);
     let task = Task { epoch, step: step_of(catalog, round, at) };
-    let mut sorter = Sorter { work, epoch, catalog, lists: rules.shaping.endpoints.iter().map(Lists::new).collect() };
+    let mut sorter = Sorter {
+        work,
+        epoch,
+        catalog,
+        lists: rules.shaping.endpoints.iter().map(|it| it.list.as_ref().map(Lists::new)).collect(),
+    };
     if round == 0 {
         sorter.read_batch(at, rules).await?;
     } else {
@@ -100,11 +107,17 @@ pub async fn shuffle(work: &WorkArea, epoch: u64, catalog: &Catalog, number: usi
     }
     let (mut reports, mut by_endpoint) = (Bundler::default(), BTreeMap::<_, EndpointSize>::new());
     for (endpoint, lists) in sorter.lists.iter_mut().enumerate().filter_map(|(at, it)| Some((at, it.as_mut()?))) {
-        lists.each_report(|name, body, items| {
-            let size = by_endpoint.entry(endpoint).or_default();
-            (size.reports, size.items) = (size.reports + 1, size.items + items as u64);
-            reports.add_report(name, body, items as u32, None, &rules.shaping);
-        });
+        for (name, items) in lists.take() {
+            Pager { shaping: &rules.shaping, endpoint: &rules.shaping.endpoints[endpoint] }.each_report(
+                &name,
+                items,
+                |name, body, items| {
+                    let size = by_endpoint.entry(endpoint).or_default();
+                    (size.reports, size.items) = (size.reports + 1, size.items + items as u64);
+                    reports.add_report(name, body, items as u32, None, &rules.shaping);
+                },
+            );
+        }
     }
     results::save(work, task, &Bundle { by_endpoint, ..Bundle::save(work, epoch, reports.take(), None).await? }).await
 }
@@ -115,13 +128,13 @@ struct Sorter<'a> {
     epoch: u64,
     catalog: &'a Catalog,
     /// For each endpoint that has any.
-    lists: Vec<Option<Lists<'a>>>,
+    lists: Vec<Option<Lists>>,
 }
 
 impl Sorter<'_> {
-    fn add(&mut self, endpoint: usize, name: &str, items: impl IntoIterator<Item = Box<[u8]>>) {
+    fn add(&mut self, endpoint: usize, name: &str, items: impl IntoIterator<Item = Item>) {
         if let Some(Some(lists)) = self.lists.get_mut(endpoint) {
-            lists.add(name, items.into_iter().map(|bytes| Item { line: 0, bytes }));
+            lists.add(name, items);
         }
     }
 
@@ -135,7 +148,7 @@ impl Sorter<'_> {
             (StoredRows::new(self.work, self.catalog.items()), RowSet::of(self.catalog.batches[batch].clone()));
         let mut items = stored.read(&wanted);
         while let Some(NamedRow { number, name, json }) = items.try_next().await? {
-            self.add(stored.endpoint_of(number).unwrap_or_default(), &name, [json.into()]);
+            self.add(stored.endpoint_of(number).unwrap_or_default(), &name, [Item::new(0, json)]);
         }
         Ok(())
     }
@@ -160,7 +173,8 @@ impl Sorter<'_> {
         while let Some(bytes) = inputs.try_next().await? {
             let rest = &mut &bytes[..];
             while let (Ok(endpoint), Ok(count), Some(name)) = (rest.try_get_u32(), rest.try_get_u32(), field(rest)) {
-                let items = (0..count).map_while(|_| field(rest)).map(Box::from);
+                let items = (0..count)
+                    .map_while(|_| Some(Item { line: 0, rows: rest.try_get_u32().ok()?, bytes: field(rest)?.into() }));
                 self.add(endpoint as usize, str::from_utf8(name).unwrap_or_default(), items);
             }
         }
@@ -178,9 +192,12 @@ impl Sorter<'_> {
                     &mut buckets[self.catalog.bucket_starts.partition_point(|start| *start <= hash) - held.start];
                 bucket.put_u32(endpoint);
                 bucket.put_u32(items.len() as u32);
-                for field in [name.as_bytes()].into_iter().chain(items.iter().map(|item| &*item.bytes)) {
-                    bucket.put_u32(field.len() as u32);
-                    bucket.put_slice(field);
+                bucket.put_u32(name.len() as u32);
+                bucket.put_slice(name.as_bytes());
+                for item in items {
+                    bucket.put_u32(item.rows);
+                    bucket.put_u32(item.bytes.len() as u32);
+                    bucket.put_slice(&item.bytes);
                 }
             }
         }

@@ -80,6 +80,7 @@ mod review;
 mod rollback;
 mod same_reports;
 #[cfg(unix)]
+mod shapes;
 mod signals;
 mod sources;
 mod status;

@@ -130,6 +130,7 @@ impl Migration<'_> {
         let segment = |(number, counts): (usize, Vec<(usize, Counts)>)| {
             let bundle = Bundle {
                 by_endpoint: Default::default(),
+                filtered: 0,
                 bodies: staged.batches.get(number).map_or_else(lost, |it| it.file.file.clone()),
                 entries: format!("{folder}index/{number}"),
                 count: counts.iter().map(|(_, it)| it.accepted).sum(),

@@ -122,6 +122,7 @@ impl OldRules {
                 sheet: None,
             },
             shaping: Shaping {
+                base_url: None,
                 key_field,
                 key_case,
                 endpoints,

@@ -1,20 +1,25 @@
 //! From one row to all that it gives: `Types`, then `Where`, then a name and a body for each endpoint.
 
-use std::borrow::Cow;
+mod shaper;
+#[cfg(test)]
+mod tests;
 
+use self::shaper::{Output, Placement, Row, Shaper};
+use super::endpoint::Endpoint;
 use super::fields::{Field, Picker};
 use super::member_usage::UsageTracker;
-use super::naming::{Namer, RowError, read_row};
+use super::naming::{RowError, read_row};
 use super::profile::{Profiler, Profiling};
 use super::requirement::Matcher;
 use super::rules::{Rules, Shaping};
 use super::types::{Converter, Mistyped};
 use super::withdrawn::Withdrawn;
-use super::{lists, sort_key};
 use crate::json::{Member, Opaque, Paths, member_names, members_within, overlap};
 
 /// `each` copies a row for each of its names, and all copies are held at once.
 const MOST_COPIED_BYTES: usize = 256 << 20;
+/// What each copy takes besides its body.
+const COPY_OVERHEAD: usize = 128;
 
 pub struct Mapper<'a> {
     rules: &'a Rules,
@@ -23,8 +28,10 @@ pub struct Mapper<'a> {
     matchers: Vec<Matcher<'a>>,
     exclude: Paths,
     fields: Option<Picker>,
-    endpoints: Vec<(Namer<'a>, Option<Picker>)>,
-    pub usage_tracker: UsageTracker,
+    shapers: Vec<Shaper<'a>>,
+    pub usage_tracker: UsageTracker<'a>,
+    /// For each endpoint, the accepted rows that its own `Where` has left out.
+    pub filtered: Vec<u64>,
     pub profiler: Option<Profiler<'a>>,
     /// The members that some endpoint has, unless one has them all.
     profiled: Option<Picker>,
@@ -62,10 +69,11 @@ impl<'a> Mapper<'a> {
     pub fn new(rules: &'a Rules, withdrawn: &'a Withdrawn, profiling: Option<&'a Profiling>) -> Self {
         let Rules { reading, shaping } = rules;
         let Shaping { endpoints, selection, .. } = shaping;
-        let sources =
-            endpoints.iter().flat_map(|it| &it.fields).map(|it| Field { name: it.source.clone(), ..it.clone() });
+        let besides = endpoints.iter().flat_map(|it| shaping.shown_besides(it)).map(|it| selection.public_path(&it));
+        let sources = endpoints.iter().flat_map(|it| &it.fields).map(|it| it.source.clone()).chain(besides);
+        let sources = sources.map(|source| Field { name: source.clone(), source });
         let visibility = shaping.visibility();
-        let all_choose = endpoints.iter().all(|it| !it.fields.is_empty());
+        let all_choose = !endpoints.iter().any(Endpoint::shows_whole_rows);
         Self {
             profiler: profiling.map(|it| Profiler::new(&it.exempt)),
             profiled: Picker::new(&Vec::from_iter(sources)).filter(|_| all_choose),
@@ -75,7 +83,8 @@ impl<'a> Mapper<'a> {
             matchers: selection.requirements.iter().map(Matcher::new).collect(),
             exclude: Paths::new(selection.exclude.iter().map(String::as_str)),
             fields: Picker::new(&selection.fields),
-            endpoints: endpoints.iter().map(|it| (Namer::new(shaping, it), Picker::new(&it.fields))).collect(),
+            shapers: endpoints.iter().map(|it| Shaper::new(shaping, it)).collect(),
+            filtered: vec![0; endpoints.len()],
             usage_tracker: UsageTracker::new(rules, withdrawn),
         }
     }
@@ -93,42 +102,47 @@ impl<'a> Mapper<'a> {
             return Err(RowError::WrongType(reason).into());
         }
         let public = self.public_part_of(&row)?;
-        let is_picked_from = self.profiler.is_some() || self.endpoints.iter().any(|(_, fields)| fields.is_some());
+        let is_picked_from = self.profiler.is_some() || self.shapers.iter().any(|it| !it.endpoint.fields.is_empty());
         let public_members = public.as_deref().filter(|_| is_picked_from).map(reread).transpose()?;
         let (public, public_members) = (public.as_deref().unwrap_or(&line), public_members.as_ref().unwrap_or(&row));
 
-        let mut outputs = Vec::with_capacity(self.endpoints.len());
-        for (endpoint, (namer, fields)) in self.endpoints.iter().enumerate() {
-            let names = namer.names(&row).map_err(|error| Rejected { error, endpoint })?;
-            if names.is_empty() {
-                continue;
-            } else if self.rules.shaping.endpoints[endpoint].names_rows()
-                && names.iter().any(|name| self.withdrawn.has_name(name))
-            {
+        let mut placements = Vec::with_capacity(self.shapers.len());
+        for (endpoint, shaper) in self.shapers.iter().enumerate() {
+            let placement = shaper.place(&row).map_err(|error| Rejected { error, endpoint })?;
+            if shaper.endpoint.names_rows() && placement.names.iter().any(|name| self.withdrawn.has_name(name)) {
                 return Ok(Mapped::Withdrawn);
             }
-            let mut body =
-                fields.as_ref().map(|it| it.pick(public_members)).transpose()?.map_or(public.into(), Cow::from);
-            if let Some(list) = self.rules.shaping.endpoints[endpoint].list.as_ref().filter(|it| !it.sort_by.is_empty())
-            {
-                body = lists::item_of(&sort_key::of(&row, &list.sort_by)?, &body).into();
-            }
-            if names.len().saturating_sub(1).saturating_mul(body.len()) > MOST_COPIED_BYTES {
-                return Err(Rejected { error: RowError::TooManyNames, endpoint });
-            }
-            outputs.push((endpoint, names, body));
+            placements.push(placement);
         }
+        let outputs = self.shape(Row { members: &row, public, public_members }, &placements)?;
         self.usage_tracker.see_accepted(&row);
         if let Some(profiler) = &mut self.profiler {
             let picked = self.profiled.as_ref().map(|it| it.pick(public_members)).transpose()?;
-            let of_a_row = outputs.iter().find(|(endpoint, ..)| self.rules.shaping.endpoints[*endpoint].names_rows());
-            let name = of_a_row.map_or("", |(_, names, _)| &names[0]);
+            let of_rows = self.shapers.iter().zip(&placements).filter(|(it, _)| it.endpoint.names_rows());
+            let name = of_rows.flat_map(|(_, it)| &it.names).next().map_or("", String::as_str);
             profiler.see(picked.as_deref().map(reread).transpose()?.as_ref().unwrap_or(public_members), public, name);
         }
-        for (endpoint, names, body) in &outputs {
-            names.iter().for_each(|name| give(*endpoint, name, body));
+        for (endpoint, (placement, output)) in placements.iter().zip(&outputs).enumerate() {
+            self.filtered[endpoint] += u64::from(placement.is_filtered);
+            self.shapers[endpoint].give(placement, output, |name, body| give(endpoint, name, body));
         }
         Ok(Mapped::Accepted)
+    }
+
+    /// The row's output in each endpoint.
+    fn shape<'r>(&self, row: Row<'r>, placements: &[Placement]) -> Result<Vec<Output<'r>>, Rejected> {
+        let (mut outputs, mut bytes, mut largest) = (Vec::with_capacity(placements.len()), 0_usize, 0);
+        for (endpoint, (shaper, placement)) in self.shapers.iter().zip(placements).enumerate() {
+            let output = shaper.shape(row, placement, placements).map_err(|error| Rejected { error, endpoint })?;
+            let size = output.size() + output.count() * COPY_OVERHEAD;
+            (bytes, largest) = (bytes.saturating_add(size.saturating_mul(placement.names.len())), largest.max(size));
+            // One body may be as long as `MaxLineBytes` allows.
+            if bytes > MOST_COPIED_BYTES.max(largest) {
+                return Err(Rejected { error: RowError::TooManyNames, endpoint });
+            }
+            outputs.push(output);
+        }
+        Ok(outputs)
     }
 
     /// For a row whose reader had to leave `member` out, for this reason. It is rejected unless it is left out anyway.
@@ -154,7 +168,7 @@ impl<'a> Mapper<'a> {
 
     /// `Where` and withdrawals come first, so a row that they leave out is in no message. A mistyped value decides nothing.
     fn leaves_out(&mut self, row: &[Member], mistyped: &[Mistyped]) -> Result<Option<Mapped>, Opaque> {
-        self.usage_tracker.see(row, &self.matchers);
+        self.usage_tracker.see(row);
         for matcher in &self.matchers {
             if !mistyped.iter().any(|it| overlap(it.member, &matcher.requirement.member)) && !matcher.is_met_by(row)? {
                 return Ok(Some(Mapped::Filtered));
@@ -174,13 +188,10 @@ impl<'a> Mapper<'a> {
 
     /// A reason that helps to mend the row, and its key if it has one.
     pub fn explain(&self, Rejected { error, endpoint }: Rejected, line: &[u8]) -> (String, Option<String>) {
-        self.endpoints[endpoint].0.explain(error, line)
+        self.shapers[endpoint].namer.explain(error, line)
     }
 }
 
 fn reread(object: &[u8]) -> Result<Vec<Member<'_>>, Opaque> {
     members_within(str::from_utf8(object).map_err(|_| Opaque)?)
 }
-
-#[cfg(test)]
-mod tests;

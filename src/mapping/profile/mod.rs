@@ -154,6 +154,13 @@ impl Shape {
         self.is_map || (self.objects > 0 && self.members.is_empty())
     }
 
+    /// Whether its members are all of one type, and none is in most of its objects.
+    pub fn has_varying_keys(&self) -> bool {
+        let mut pairs = self.members.values().zip(self.members.values().skip(1));
+        let are_alike = pairs.all(|(a, b)| a.types.but_null() == b.types.but_null());
+        self.members.len() > 1 && are_alike && self.members.values().all(|it| it.values() * 2 <= self.filled)
+    }
+
     /// Its values that are zero or not empty.
     pub fn values(&self) -> u64 {
         self.filled + self.zeros

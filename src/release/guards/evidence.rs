@@ -28,6 +28,8 @@ pub struct SizedEndpoint {
     pub name: String,
     pub before: EndpointSize,
     pub after: EndpointSize,
+    /// The rows that its own `Where` leaves out, before and after.
+    pub filtered: [u64; 2],
 }
 
 /// A CSV part that no longer ends with a line end, and has fewer rows.

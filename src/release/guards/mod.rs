@@ -35,7 +35,7 @@ pub fn reasons_in(
     let exceeded = |limit: Option<f64>, percent: f64| limit.filter(|limit| percent > *limit);
     let (comparison, stale, own) = (*comparison, impact.stale.count, impact.own);
     let prunes_unasked = generation.prunes() && generation.settings.holding.switches.left_behind_reports;
-    let of_endpoint = |SizedEndpoint { name, before, after }: &SizedEndpoint| {
+    let of_endpoint = |SizedEndpoint { name, before, after, .. }: &SizedEndpoint| {
         let of_items = percent_lost(before.items, after.items) > percent_lost(before.reports, after.reports);
         let (before, after) = if of_items { (before.items, after.items) } else { (before.reports, after.reports) };
         let limit = exceeded(limits.shrink, percent_lost(before, after))?;

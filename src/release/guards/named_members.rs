@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::hold_reason::HoldReason;
 use crate::json::is_within;
-use crate::mapping::{MemberUsage, Rules, Setting, Shaping, Type};
+use crate::mapping::{MemberUsage, Rules, Setting, Shaping, Type, required_beyond};
 use crate::release::settings::{GenerationSettings, Holding};
 
 /// `usages` are those of the candidate's rows. `published` has those of the published rows, and their rules.
@@ -27,8 +27,9 @@ pub fn reasons(
         was_hidden && visibility.may_publish(&it.member) && !usages.iter().any(is_asked_for)
     };
     let unhidden = earlier.iter().filter(is_unhidden).map(|it| HoldReason::Unhides(it.member.clone()));
+    let pairs = published.map(|(_, rules)| rules.shaping.requirements_beside(shaping)).unwrap_or_default();
     let unfiltered =
-        published.into_iter().flat_map(|(_, rules)| rules.shaping.selection.required_beyond(&shaping.selection));
+        BTreeSet::from_iter(pairs.iter().flat_map(|[earlier, now]| required_beyond(earlier, now))).into_iter();
     let in_names =
         |shaping: &Shaping| BTreeSet::from_iter(shaping.endpoints.iter().flat_map(|it| shaping.name_members(it)));
     let newly_in_names = &in_names(shaping) - &published.map(|(_, rules)| in_names(&rules.shaping)).unwrap_or_default();
@@ -70,15 +71,9 @@ fn reason_in(
         return Some(HoldReason::WhereNearlyFits { member, listed: listed.clone() });
     }
     let listed = shaping
-        .selection
-        .requirements
-        .iter()
-        .find(|it| setting == Setting::Where && it.member == member)?
-        .types()
-        .but_null();
-    (!found.is_empty() && !listed.is_empty() && !found.meets(listed)).then_some(HoldReason::WhereNeverFits {
-        member,
-        found,
-        listed,
-    })
+        .requirements()
+        .filter(|it| setting == Setting::Where && it.member == member)
+        .map(|it| it.types().but_null())
+        .find(|listed| !found.is_empty() && !listed.is_empty() && !found.meets(*listed))?;
+    Some(HoldReason::WhereNeverFits { member, found, listed })
 }

@@ -3,6 +3,7 @@
 use super::evidence::Evidence;
 use super::hold_reason::HoldReason;
 use crate::release::generation::Generation;
+use crate::snapshot::Counts;
 
 const FEWEST_UNFILTERED: u64 = 5;
 
@@ -13,6 +14,11 @@ pub fn reasons(published: &Generation, generation: &Generation, evidence: &Evide
         has_far_fewer(was.filtered, now.filtered) && now.accepted + now.withdrawn > was.accepted + was.withdrawn;
     let of_where = (earlier == present && has_fewer)
         .then_some(HoldReason::FewerFiltered { before: was.filtered, after: now.filtered });
+    let passed = |counts: Counts, filtered: u64| (counts.accepted + counts.withdrawn).saturating_sub(filtered);
+    let of_endpoint = evidence.endpoints.iter().map(|it| it.filtered).find(|[before, after]| {
+        earlier == present && has_far_fewer(*before, *after) && passed(now, *after) > passed(was, *before)
+    });
+    let of_where = of_where.or(of_endpoint.map(|[before, after]| HoldReason::FewerFiltered { before, after }));
     of_where.into_iter().chain(evidence.cut_part.clone().map(HoldReason::CutShort)).collect()
 }
 

@@ -3,6 +3,7 @@
 mod bucket;
 mod full_disk;
 mod letter_case;
+mod links;
 mod restart;
 
 use std::sync::Arc;
@@ -51,7 +52,8 @@ impl Site {
     fn new(work: Memory, out: Memory, settings: &[(&str, &str)]) -> Self {
         let (source, work, out) = (Storage::new(memory()), Storage::new(work), Storage::new(out));
         let naming = [("NameTemplate", "{id}.json"), ("KeyField", "id"), ("KeyCase", "preserve")];
-        let output = Output::of(&[&naming, settings].concat());
+        let naming = &naming[usize::from(settings.iter().any(|(name, _)| *name == "Endpoints"))..];
+        let output = Output::of(&[naming, settings].concat());
         let sizes = Sizes { conversion: 0, ..Sizes::USUAL };
         let job = Job::on([&source, &work, &out].map(Storage::clone), &output, sizes);
         Self { source, work, out, job: Arc::new(job) }
@@ -78,12 +80,17 @@ impl Site {
         Box::pin(operator::roll_back(&self.job, None, false, &CancellationToken::new())).await
     }
 
+    async fn served(&self) -> std::collections::BTreeMap<String, String> {
+        let mut served = std::collections::BTreeMap::new();
+        for name in names(&self.out).await {
+            served.insert(name.clone(), String::from_utf8(self.out.get(&name).await.unwrap().body).unwrap());
+        }
+        served
+    }
+
     /// The destination must hold the reports of these rows, and nothing else.
     async fn expect_served(&self, rows: &str) {
-        let mut served = Vec::new();
-        for name in names(&self.out).await {
-            served.push(String::from_utf8(self.out.get(&name).await.unwrap().body).unwrap());
-        }
+        let mut served = Vec::from_iter(self.served().await.into_values());
         let mut wanted = Vec::from_iter(rows.lines());
         served.sort();
         wanted.sort();

@@ -154,7 +154,7 @@ impl<'a> Comparer<'a> {
 
     /// The page's files, each with an MD5 that says whether it has its report's body.
     async fn hashed(&self, destination: &Destination, mut files: Vec<Blob>) -> Result<Vec<Blob>> {
-        if !destination.capabilities().lists_hashes {
+        if self.expected.gives_hashes(destination.capabilities()) {
             self.expected.fill_in_hashes(destination, self.index, self.scope.longest_report, &mut files).await?;
         }
         Ok(files)
@@ -201,7 +201,11 @@ impl<'a> Comparer<'a> {
 
     /// Sees the whole destination as it is now.
     pub async fn survey(&mut self, destination: &Destination, mut visit: impl FnMut(Blob, FileState)) -> Result<()> {
-        let mut pages = std::pin::pin!(destination.pages(&self.scope, true, None));
+        let mut pages = std::pin::pin!(destination.pages(
+            &self.scope,
+            !self.expected.gives_hashes(destination.capabilities()),
+            None
+        ));
         while let Some(page) = pages.try_next().await? {
             for file in self.hashed(destination, page.blobs).await? {
                 let state = self.see(&file, destination);
@@ -226,7 +230,8 @@ impl<'a> Comparer<'a> {
         let mut so_far =
             resumed.unwrap_or(Compared { revision, began, may_replace_up_to, impact, ..Compared::default() });
         (self.unchanged, self.impact) = (so_far.unchanged.clone(), so_far.impact.clone());
-        let mut pages = std::pin::pin!(destination.pages(&self.scope, with_hashes, so_far.next.take()));
+        let lists_hashes = with_hashes && !self.expected.gives_hashes(destination.capabilities());
+        let mut pages = std::pin::pin!(destination.pages(&self.scope, lists_hashes, so_far.next.take()));
         while let Some(page) = pages.try_next().await? {
             let mut stale = Vec::new();
             for file in if with_hashes { self.hashed(destination, page.blobs).await? } else { page.blobs } {

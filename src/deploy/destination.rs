@@ -9,8 +9,8 @@ use super::scope::Scope;
 use crate::mapping::Shaping;
 use crate::snapshot::LetterCase;
 use crate::storage::{
-    self, Admission, Blob, Capabilities, Content, ETag, Fence, Marker, PacedStorage, Page, PutOptions, Result, Storage,
-    Time, optional,
+    self, Admission, Blob, Capabilities, Content, ETag, Fence, Kind, Marker, PacedStorage, Page, PutOptions, Result,
+    Storage, Time, optional,
 };
 
 const CONTENT_TYPE: &str = "application/json";
@@ -46,6 +46,10 @@ impl Destination {
 
     pub fn last_restart(&self) -> Option<Time> {
         self.storage.last_restart()
+    }
+
+    pub fn root_id(&self) -> Option<u64> {
+        self.storage.root_id()
     }
 
     pub async fn write(
@@ -93,13 +97,18 @@ impl Destination {
     /// A report's bytes as they are stored, or `None` if there is none.
     pub async fn read(&self, name: &str) -> Result<Option<Vec<u8>>> {
         let Some(Blob { version, size, .. }) = optional(self.storage.stat(name).await)? else { return Ok(None) };
-        Ok(unless_changed(self.storage.pin(name, &version.etag, size).bytes(0..size.min(LARGEST_READ)).await)?
-            .map(Vec::from))
+        match self.storage.pin(name, &version.etag, size).bytes(0..size.min(LARGEST_READ)).await {
+            Err(error) if error.is_conflict() => Ok(None),
+            read => Ok(optional(read)?.map(Vec::from)),
+        }
     }
 
-    /// Reads a listed file for its MD5. `None` if it has changed or gone since.
+    /// Reads a listed file for its MD5. `None` if it has changed or gone since, or may not be read.
     pub async fn md5_of(&self, file: &Blob) -> Result<Option<[u8; 16]>> {
-        unless_changed(self.storage.pin(&file.name, &file.version.etag, file.size).md5().await)
+        match self.storage.pin(&file.name, &file.version.etag, file.size).md5().await {
+            Err(error) if matches!(error.kind(), Kind::Busy | Kind::Unanswered) => Err(error),
+            hash => Ok(hash.ok()),
+        }
     }
 
     pub async fn now(&self) -> Result<Time> {
@@ -126,15 +135,8 @@ impl Destination {
         with_hashes: bool,
         from: Option<Marker>,
     ) -> impl Stream<Item = Result<Page>> + Send + use<> {
-        let query = scope.query(with_hashes && self.capabilities().lists_hashes);
+        let query = scope.query(with_hashes);
         self.storage.pages(query, from).filter_map(|page| async { optional(page).transpose() })
-    }
-}
-
-fn unless_changed<T>(read: Result<T>) -> Result<Option<T>> {
-    match read {
-        Err(error) if error.is_conflict() => Ok(None),
-        read => optional(read),
     }
 }
 

@@ -12,6 +12,8 @@ pub struct Capabilities {
     pub names: NameRules,
     /// Whether a listing can give each blob's MD5 for certain.
     pub lists_hashes: bool,
+    /// Whether it has to read each blob for that.
+    pub reads_to_hash: bool,
     /// Whether blobs keep the headers that they are written with.
     pub keeps_headers: bool,
     /// Whether a listing gives those headers.
@@ -66,6 +68,7 @@ impl Capabilities {
         fence: FenceKind::Sweep,
         names: NameRules::Files,
         lists_hashes: true,
+        reads_to_hash: true,
         keeps_headers: false,
         lists_headers: false,
         etags_follow_content: false,
@@ -83,6 +86,7 @@ impl Capabilities {
             fence: FenceKind::UnmodifiedSince,
             names: NameRules::Blobs { path_chars: prefix.chars().count(), path_segments: prefix.matches('/').count() },
             lists_hashes: true,
+            reads_to_hash: false,
             keeps_headers: true,
             lists_headers: true,
             etags_follow_content: false,
@@ -101,6 +105,7 @@ impl Capabilities {
             fence: FenceKind::Expiry,
             names: NameRules::Keys { path_bytes: prefix.len() },
             lists_hashes: false,
+            reads_to_hash: false,
             keeps_headers: true,
             lists_headers: false,
             etags_follow_content: true,

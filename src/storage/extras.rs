@@ -28,6 +28,11 @@ pub trait FileSystem: Send + Sync {
     /// Changes before this time that were not [synced](Self::sync) may be lost.
     fn last_restart(&self) -> Option<Time>;
 
+    /// It changes when another folder is moved into the root's place.
+    fn root_id(&self) -> Option<u64> {
+        None
+    }
+
     /// Discards writes that were begun and not completed, so that none of them can land later.
     async fn sweep(&self) -> Attempt<()>;
 }

@@ -265,10 +265,11 @@ impl Storage {
         self.call(("read", ""), BRIEF, || service.may_be_public_elsewhere()).await
     }
 
-    /// The store's own clock.
+    /// A time by the store's own clock, such that no later change is dated before it.
     pub(crate) async fn now(&self) -> Result<Time> {
         if self.capabilities().has_no_clock {
-            return Ok(chrono::Utc::now());
+            // A file system's clock moves in ticks.
+            return Ok(chrono::Utc::now() - chrono::TimeDelta::milliseconds(20));
         }
         Ok(self.list(Query { prefix: "_clock/".into(), ..Query::default() }).await?.now)
     }
@@ -294,6 +295,11 @@ impl Storage {
     /// For a folder, when this machine last booted. Earlier changes that were not synced may be lost.
     pub(crate) fn last_restart(&self) -> Option<Time> {
         self.0.file_system()?.last_restart()
+    }
+
+    /// For a folder, a number that changes when another folder is moved into its place.
+    pub(crate) fn root_id(&self) -> Option<u64> {
+        self.0.file_system()?.root_id()
     }
 
     pub(crate) async fn sweep(&self) -> Result<()> {

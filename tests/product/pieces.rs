@@ -64,3 +64,43 @@ async fn a_damaged_piece_is_made_again() {
     site.exits(0, "verify").await;
     assert_eq!(site.ids().len(), 149);
 }
+
+#[cfg(target_os = "linux")]
+#[tokio::test]
+#[ignore = "needs strace; run it with `cargo test -- --include-ignored`"]
+async fn an_unchanged_file_is_not_read_and_a_changed_one_is_mended() {
+    let site = published().await;
+    // This settles the reports that were written in the last tick of the clock.
+    replace(&site, "part-0.json", &long_lines(0..51));
+    site.run("published").await;
+    let (report, time) = site.files("out")["out/7.json"].clone();
+    site.write("out/7.json", String::from_utf8_lossy(&report).replace('x', "z"));
+    site.set_modified("out/7.json", time);
+    replace(&site, "part-0.json", &long_lines(0..49));
+    let mut traced = site.command_of("strace");
+    traced.env("PATH", std::env::var("PATH").unwrap()).args([
+        "-f",
+        "-e",
+        "trace=open,openat",
+        "-o",
+        "trace",
+        crate::program::PROGRAM,
+        "run",
+    ]);
+    assert!(traced.status().await.unwrap().success());
+    assert!(site.read("trace").contains("out/7.json") && !site.read("trace").contains("out/8.json"));
+    assert_eq!(site.read("out/7.json").as_bytes(), report);
+}
+
+#[tokio::test]
+async fn an_older_site_that_is_moved_into_place_is_mended() {
+    let site = published().await;
+    site.served().iter().for_each(|(name, body)| site.write(&format!("old/{name}"), body.replace('x', "z")));
+    replace(&site, "part-0.json", &long_lines(0..51));
+    site.run("published").await;
+    std::fs::remove_dir_all(site.path("out")).unwrap();
+    std::fs::rename(site.path("old"), site.path("out")).unwrap();
+    replace(&site, "part-0.json", &long_lines(0..50));
+    site.run("published").await;
+    site.exits(0, "verify").await;
+}

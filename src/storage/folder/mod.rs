@@ -6,58 +6,6 @@ mod flusher;
 mod power;
 mod private;
 mod reader;
-
-#[async_trait]
-impl Copying for Folder {
-    async fn set_metadata(&self, name: &str, metadata: &Metadata, pin: &ETag) -> Attempt<()> {
-        let (metadata, condition) = (metadata.clone(), Condition::Is(pin.clone()));
-        self.on_disk(name, move |disk, name| {
-            let version = disk.stat(name)?.version;
-            condition.check(Some(&version))?;
-            disk.write_metadata(name, &version.etag, &metadata)
-        })
-        .await
-    }
-}
-
-#[async_trait]
-impl FileSystem for Folder {
-    fn path(&self, name: &str) -> Option<PathBuf> {
-        self.disk.path(name).ok()
-    }
-
-    async fn copy_block(&self, blocks: &Blocks, file: &Path, pin: &ETag, range: Range<u64>) -> Attempt<bool> {
-        let (blocks, file, pin) = (blocks.clone(), file.to_owned(), pin.clone());
-        // An ordinary read says better what is wrong with the source.
-        self.on_disk("", move |disk, _| match reader::open(&file, Some(range), Some(pin)) {
-            Ok((data, _)) => disk.put_block(&blocks, data).map(|()| true),
-            Err(_) => Ok(false),
-        })
-        .await
-    }
-
-    async fn ignores_case(&self) -> bool {
-        self.on_disk("", |disk, _| disk.ignores_case()).await.unwrap_or(false)
-    }
-
-    async fn make_private(&self) -> Attempt<()> {
-        self.on_disk("", |disk, _| private::make(disk)).await
-    }
-
-    async fn sync(&self) -> Attempt<()> {
-        let flusher = Arc::clone(&self.flusher);
-        self.on_disk("", move |_, _| Ok(flusher.flush()?)).await
-    }
-
-    fn last_restart(&self) -> Option<Time> {
-        power::last_boot()
-    }
-
-    async fn sweep(&self) -> Attempt<()> {
-        self.on_disk("", |disk, _| disk.sweep()).await
-    }
-}
-
 #[cfg(test)]
 mod tests;
 mod turn;
@@ -201,5 +149,61 @@ impl Backend for Folder {
     async fn delete(&self, name: &str, condition: &Condition) -> Attempt<()> {
         let condition = condition.clone();
         self.on_disk(name, move |disk, name| disk.delete(name, &condition)).await
+    }
+}
+
+#[async_trait]
+impl Copying for Folder {
+    async fn set_metadata(&self, name: &str, metadata: &Metadata, pin: &ETag) -> Attempt<()> {
+        let (metadata, condition) = (metadata.clone(), Condition::Is(pin.clone()));
+        self.on_disk(name, move |disk, name| {
+            let version = disk.stat(name)?.version;
+            condition.check(Some(&version))?;
+            disk.write_metadata(name, &version.etag, &metadata)
+        })
+        .await
+    }
+}
+
+#[async_trait]
+impl FileSystem for Folder {
+    fn path(&self, name: &str) -> Option<PathBuf> {
+        self.disk.path(name).ok()
+    }
+
+    async fn copy_block(&self, blocks: &Blocks, file: &Path, pin: &ETag, range: Range<u64>) -> Attempt<bool> {
+        let (blocks, file, pin) = (blocks.clone(), file.to_owned(), pin.clone());
+        // An ordinary read says better what is wrong with the source.
+        self.on_disk("", move |disk, _| match reader::open(&file, Some(range), Some(pin)) {
+            Ok((data, _)) => disk.put_block(&blocks, data).map(|()| true),
+            Err(_) => Ok(false),
+        })
+        .await
+    }
+
+    async fn ignores_case(&self) -> bool {
+        self.on_disk("", |disk, _| disk.ignores_case()).await.unwrap_or(false)
+    }
+
+    async fn make_private(&self) -> Attempt<()> {
+        self.on_disk("", |disk, _| private::make(disk)).await
+    }
+
+    async fn sync(&self) -> Attempt<()> {
+        let flusher = Arc::clone(&self.flusher);
+        self.on_disk("", move |_, _| Ok(flusher.flush()?)).await
+    }
+
+    fn last_restart(&self) -> Option<Time> {
+        power::last_boot()
+    }
+
+    #[cfg(unix)]
+    fn root_id(&self) -> Option<u64> {
+        std::fs::metadata(self.disk.root()).ok().as_ref().map(std::os::unix::fs::MetadataExt::ino)
+    }
+
+    async fn sweep(&self) -> Attempt<()> {
+        self.on_disk("", |disk, _| disk.sweep()).await
     }
 }

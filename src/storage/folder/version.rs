@@ -36,13 +36,18 @@ fn in_cursor_steps(time: Time) -> Time {
 }
 
 #[cfg(unix)]
-fn change_time(file: &Metadata) -> Option<Time> {
+pub(super) fn change_time(file: &Metadata) -> Option<Time> {
     use std::os::unix::fs::MetadataExt;
     Time::from_timestamp(file.ctime(), file.ctime_nsec().try_into().ok()?)
 }
 
 /// The nearest that the standard library gives.
 #[cfg(not(unix))]
-fn change_time(file: &Metadata) -> Option<Time> {
+pub(super) fn change_time(file: &Metadata) -> Option<Time> {
     file.created().ok().map(Time::from)
+}
+
+/// When a folder was renamed, unless its entries have changed since. Its files' own times do not show that.
+pub(super) fn time_of_move(folder: &Metadata) -> Option<Time> {
+    change_time(folder).filter(|changed| folder.modified().is_ok_and(|modified| Time::from(modified) < *changed))
 }

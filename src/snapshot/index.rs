@@ -1,4 +1,4 @@
-//! All reports of a snapshot by name, in 32 bytes each.
+//! All reports of a snapshot by name, in 33 bytes each.
 //!
 //! Accepted rows are numbered from 0, through all segments. Where several give one name the last wins.
 
@@ -15,12 +15,16 @@ use super::row_set::RowSet;
 const SORTED_IN_PLACE: usize = 20_000;
 
 const SAMPLES: usize = 3;
+const REPORTS_IN_A_BUCKET: usize = 4;
 
-/// It compares as the bytes do, and far sooner.
-fn as_number(hash: NameHash) -> u128 {
-    let mut bytes = [0; 16];
-    bytes[..hash.len()].copy_from_slice(&hash);
-    u128::from_be_bytes(bytes)
+#[inline]
+fn as_number([a, b, c, d, e, f, g, h, i, j, k, l]: NameHash) -> u128 {
+    u128::from_be_bytes([a, b, c, d, e, f, g, h, i, j, k, l, 0, 0, 0, 0])
+}
+
+/// Hashes are spread evenly, so one's size says about where it stands among all.
+fn bucket_of(hash: NameHash, buckets: usize) -> usize {
+    (((as_number(hash) >> 64) * buckets as u128) >> 64) as usize
 }
 
 /// The row that a report comes from.
@@ -86,13 +90,20 @@ impl IndexBuilder {
             rows.sort_unstable();
             RowSet(rows.into_iter().collect())
         });
-        Index { winners, losers, lost, case: self.case, samples: self.samples.into_values().collect() }
+        let (buckets, mut bucket_starts) = (winners.len().div_ceil(REPORTS_IN_A_BUCKET), Vec::new());
+        for (at, report) in (0..).zip(&winners) {
+            bucket_starts.resize(bucket_of(report.name, buckets) + 1, at);
+        }
+        bucket_starts.resize(buckets, winners.len() as u32);
+        Index { winners, bucket_starts, losers, lost, case: self.case, samples: self.samples.into_values().collect() }
     }
 }
 
 #[derive(Default)]
 pub struct Index {
     winners: Vec<Indexed>,
+    /// Where in `winners` each range of hashes begins.
+    bucket_starts: Vec<u32>,
     losers: RowSet,
     lost: RowSet,
     case: LetterCase,
@@ -126,7 +137,10 @@ impl Index {
 
     /// The name's place in [`reports`](Self::reports).
     pub fn position(&self, name: &str) -> Option<usize> {
-        self.winners.binary_search_by_key(&as_number(self.case.hash_of(name)), |it| as_number(it.name)).ok()
+        let hash = self.case.hash_of(name);
+        let start = *self.bucket_starts.get(bucket_of(hash, self.bucket_starts.len()))? as usize;
+        let at = start + self.winners[start..].iter().position(|it| as_number(it.name) >= as_number(hash))?;
+        (self.winners[at].name == hash).then_some(at)
     }
 
     /// The reports, in the order of their names' hashes.
@@ -184,5 +198,14 @@ mod tests {
             drop(release);
             assert!(sort.await.find("7").is_some());
         });
+    }
+
+    #[tokio::test]
+    async fn every_name_is_found_and_no_other() {
+        for count in [0, 1, 5, 1_000] {
+            let index = builder(0..count).build().await;
+            let found = (0..count + 1_000).map(|name| index.find(&name.to_string()).map(|it| it.row));
+            assert!(found.eq((0..count).map(Some).chain([None; 1_000])), "{count}");
+        }
     }
 }

@@ -221,6 +221,37 @@ pub fn object_of<'a>(members: impl IntoIterator<Item = (&'a str, &'a str)>) -> V
     object
 }
 
+/// The members of an object, for looking up many names. Each lookup gives the few among which to [`find`] the name.
+pub struct ByName<'m, 'a>(Cow<'m, [Member<'a>]>);
+
+fn compare_in_any_case(a: &str, b: &str) -> std::cmp::Ordering {
+    let lowercase = |byte: u8| byte.to_ascii_lowercase();
+    a.len().cmp(&b.len()).then_with(|| a.bytes().map(lowercase).cmp(b.bytes().map(lowercase)))
+}
+
+impl<'m, 'a> ByName<'m, 'a> {
+    /// For fewer lookups, going through all members each time is quicker than sorting them.
+    const FEWEST_LOOKUPS: usize = 64;
+
+    pub fn new(members: &'m [Member<'a>], lookups: usize) -> Self {
+        let mut members = Cow::from(members);
+        if lookups >= Self::FEWEST_LOOKUPS {
+            members.to_mut().sort_by(|(a, _), (b, _)| compare_in_any_case(a, b));
+        }
+        Self(members)
+    }
+
+    /// At least those members that `path` may be, or may lead into.
+    pub fn near(&self, path: &str) -> Cow<'_, [Member<'a>]> {
+        let Cow::Owned(sorted) = &self.0 else { return Cow::Borrowed(&self.0) };
+        let named = |wanted: &str| {
+            let rest = &sorted[sorted.partition_point(|(name, _)| compare_in_any_case(name, wanted).is_lt())..];
+            &rest[..rest.iter().take_while(|(name, _)| name.eq_ignore_ascii_case(wanted)).count()]
+        };
+        path.split_once('.').map_or(named(path).into(), |(outer, _)| [named(path), named(outer)].concat().into())
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -17,8 +17,8 @@ pub use self::compact::compact_json;
 pub use self::decimal::Decimal;
 pub use self::json_type::JsonTypes;
 pub use self::members::{
-    Found, ID_AS_KEY, Member, NotText, ORIGINAL_KEY, Opaque, deeper, find, is_spelled_as, items_of, keys_of, member,
-    member_names, members_of, members_up_to_error, members_within, object_of, text_of, write_name,
+    ByName, Found, ID_AS_KEY, Member, NotText, ORIGINAL_KEY, Opaque, deeper, find, is_spelled_as, items_of, keys_of,
+    member, member_names, members_of, members_up_to_error, members_within, object_of, text_of, write_name,
 };
 pub use self::paths::{Paths, is_within, overlap};
 pub use self::scanner::Scanner;

@@ -34,7 +34,10 @@ fn fold(name: &str) -> Cow<'_, str> {
 
 /// Whether `path` is `outer`, or leads into it, in any letter case.
 pub fn is_within(path: &str, outer: &str) -> bool {
-    fold(path).strip_prefix(&*fold(outer)).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+    // Most paths differ in a plain character, which is quicker to see than to fold them.
+    let mut plain = path.bytes().zip(outer.bytes()).take_while(|(a, b)| a.is_ascii() && b.is_ascii());
+    plain.all(|(a, b)| a.eq_ignore_ascii_case(&b))
+        && fold(path).strip_prefix(&*fold(outer)).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
 pub fn overlap(a: &str, b: &str) -> bool {

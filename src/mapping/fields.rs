@@ -1,8 +1,9 @@
 //! `Fields`: the members that a body has, in their order and under their public names.
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::json::{Found, Member, Opaque, deeper, find, items_of, member, members_within, write_name};
+use crate::json::{ByName, Found, Member, Opaque, deeper, find, items_of, member, members_within, write_name};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Field {
@@ -27,7 +28,7 @@ impl Field {
 
 /// Makes a body of some fields.
 #[derive(Default)]
-pub struct Picker(Vec<(String, Pick)>);
+pub struct Picker(IndexMap<String, Pick>);
 
 enum Pick {
     Whole,
@@ -46,7 +47,7 @@ impl Picker {
         let mut picker = Self::default();
         for field in fields {
             match field.is_renamed() {
-                true => picker.0.push((field.name.clone(), Pick::Renamed(field.source.clone()))),
+                true => _ = picker.0.insert(field.name.clone(), Pick::Renamed(field.source.clone())),
                 false => picker.add(&field.source),
             }
         }
@@ -62,11 +63,9 @@ impl Picker {
 
     fn add(&mut self, path: &str) {
         let (name, rest) = path.split_once('.').map_or((path, None), |(name, rest)| (name, Some(rest)));
-        let at = self.0.iter().position(|(known, _)| known == name).unwrap_or_else(|| {
-            self.0.push((name.into(), Pick::Nested { inner: Self::default(), flat: Vec::new() }));
-            self.0.len() - 1
-        });
-        match (&mut self.0[at].1, rest) {
+        let pick =
+            self.0.entry(name.into()).or_insert_with(|| Pick::Nested { inner: Self::default(), flat: Vec::new() });
+        match (pick, rest) {
             (pick, None) => *pick = Pick::Whole,
             (Pick::Nested { inner, flat }, Some(rest)) if !flat.iter().any(|known| known == path) => {
                 inner.add(rest);
@@ -86,22 +85,23 @@ impl Picker {
             write_name(out, name);
             out.extend_from_slice(json.as_bytes());
         };
+        let members = ByName::new(members, self.0.len());
         out.push(b'{');
         for (name, pick) in &self.0 {
             match pick {
-                Pick::Whole => member(members, name).into_iter().for_each(|json| write(out, name, json)),
-                Pick::Renamed(path) => match find(members, path)? {
+                Pick::Whole => member(&members.near(name), name).into_iter().for_each(|json| write(out, name, json)),
+                Pick::Renamed(path) => match find(&members.near(path), path)? {
                     Found::Nothing => {}
                     Found::One(json) => write(out, name, json),
                     Found::Many(values) => write(out, name, &format!("[{}]", values.join(","))),
                 },
                 Pick::Nested { inner, flat } => {
-                    if let Some(json) = member(members, name).filter(|json| may_hold_members(json)) {
+                    if let Some(json) = member(&members.near(name), name).filter(|json| may_hold_members(json)) {
                         write_name(out, name);
                         inner.write_value(json, deeper(level)?, out)?;
                     }
                     flat.iter()
-                        .filter_map(|path| Some((path, member(members, path)?)))
+                        .filter_map(|path| Some((path, member(&members.near(path), path)?)))
                         .for_each(|(path, json)| write(out, path, json));
                 }
             }

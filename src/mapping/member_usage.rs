@@ -11,7 +11,7 @@ use super::selection::sources_of;
 use super::visibility::Visibility;
 use super::withdrawn::Withdrawn;
 use crate::json::written::{is_null_word, is_numeral, is_year_last_date};
-use crate::json::{Found, JsonTypes, Member, Paths, find, members_of, text_of};
+use crate::json::{ByName, Found, JsonTypes, Member, Paths, find, members_of, text_of};
 use crate::mapping::Placeholder;
 use crate::text::{nearest, typos_between};
 
@@ -191,6 +191,7 @@ impl<'a> UsageTracker<'a> {
         if usages.iter().any(|it| !it.is_seen && it.setting.matches_loosely()) {
             paths.each_match(row, 0, &mut |at| usages[at].is_seen |= usages[at].setting.matches_loosely());
         }
+        let by_name = ByName::new(row, usages.iter().filter(|it| !it.is_seen).count());
         for usage in usages.iter_mut().filter(|it| !it.setting.matches_loosely()) {
             if usage.setting == Setting::Where {
                 let found = find(row, &usage.member).unwrap_or(Found::Nothing);
@@ -207,7 +208,8 @@ impl<'a> UsageTracker<'a> {
                     );
                 }
             } else if !usage.is_seen {
-                usage.is_seen = find(row, &usage.member).is_ok_and(|found| found != Found::Nothing);
+                usage.is_seen =
+                    find(&by_name.near(&usage.member), &usage.member).is_ok_and(|found| found != Found::Nothing);
             }
         }
         self.rows += 1;

@@ -45,7 +45,7 @@ pub use self::lists::{Item, Lists};
 pub use self::mapper::{Mapped, Mapper};
 pub use self::member_usage::{MemberUsage, Setting};
 pub use self::naming::{Namer, RowError, check_name, read_row};
-pub use self::pages::Pager;
+pub use self::pages::{Pager, Stretch};
 pub use self::profile::{
     ANY_KEY, MOST_PROFILED_MEMBERS, Occurrences, Profile, Profiled, Profiling, Shape, Signs, Variety, is_in_a_map,
 };
@@ -53,7 +53,7 @@ pub use self::redactor::Redactor;
 pub use self::requirement::{Matcher, Requirement, required_beyond, stricter_than};
 pub use self::rules::{KeyCase, Reading, Rules, Shaping};
 pub use self::selection::{Selection, sources_of};
-pub use self::template::{NameTemplate, PAGE_MARK, Placeholder};
+pub use self::template::{NameTemplate, PAGE_MARK, Placeholder, shown_name};
 pub use self::types::{Type, Types};
 pub use self::visibility::Visibility;
 pub use self::withdrawn::{NONE_WITHDRAWN, RowFinder, Untraceable, Withdrawn};

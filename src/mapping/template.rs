@@ -226,6 +226,11 @@ impl From<NameTemplate> for String {
     }
 }
 
+/// A list's name, for a message.
+pub fn shown_name(name: &str) -> String {
+    name.replace(PAGE_MARK, "{#page}")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -101,7 +101,7 @@ impl Finder<'_> {
         // What NuGet's job has published already cannot be held back any more.
         let is_public_already = adoption == Some(Adoption::Finished);
 
-        let (layout_file, takes_pieces_over) = (NewDocument::new(epoch, "layout", &layout), !layout.taken.is_empty());
+        let (layout_file, takes_pieces_over) = (NewDocument::new(epoch, "layout", &layout), previous_catalog.is_some());
         let generation = Generation {
             id: GenerationId(epoch),
             number: state.release.number_for(&survey.fingerprint, settings),
@@ -125,7 +125,7 @@ impl Finder<'_> {
         };
         let (skip_unchanged, keep_generations) = (writing.skip_unchanged && !forced, writing.keep_generations);
         let options = Options { began: survey.now, forced, skip_unchanged, keep_generations, adoption };
-        let previous_catalog = previous_catalog.filter(|_| takes_pieces_over);
+
         let stage = Stage::Building(Build::Converting { tasks: layout.conversions.len(), previous_catalog });
 
         let candidate =

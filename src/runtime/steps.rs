@@ -13,7 +13,7 @@ use super::{evidence, finish, tidy};
 use crate::compat::nuget::copies;
 use crate::deploy::{DeployPhase, Deployment};
 use crate::release::{Adoption, Candidate, Generation};
-use crate::snapshot::{Assembled, Assembler, BuildOutcome, Conversion, Layout, Piece, shuffle};
+use crate::snapshot::{Assembled, Assembler, BuildOutcome, Catalog, Conversion, Layout, Piece, shuffle};
 use crate::source;
 use crate::storage::RefusedBlobs;
 use crate::telemetry::logs::IN_SUMMARY;
@@ -48,7 +48,7 @@ impl ClaimedTask<'_> {
             return self.update_state(&hide).await;
         }
         match (self.claim.task.step, phase) {
-            (Step::Convert(number), _) => self.save_result(self.convert(candidate()?.1, number).await?).await,
+            (Step::Convert(number), _) => self.save_result(self.convert(candidate()?, number).await?).await,
             (Step::Shuffle(number), _) => self.shuffle(candidate()?, number).await,
             (Step::Write(batch), _) => {
                 self.save_result(self.deployer(state).write_batch(deployment()?, batch, progress).await?).await
@@ -77,11 +77,19 @@ impl ClaimedTask<'_> {
     }
 
     /// `None` if the task was halted, or if the source has changed and the candidate is given up.
-    async fn convert(&self, generation: &Generation, number: usize) -> Result<Option<Vec<Piece>>> {
+    async fn convert(
+        &self,
+        (candidate, generation): (&Candidate, &Generation),
+        number: usize,
+    ) -> Result<Option<Vec<Piece>>> {
         let Job { work, source, progress, .. } = self.job;
         let (layout, settings) = (&work.load::<Layout>(&generation.data.layout).await?, generation.for_build());
         let (epoch, checkpoint, halt) = (self.claim.task.epoch, &self.checkpoint.convert, &self.claim.halt);
-        match (Conversion { work, source, epoch, layout, settings, checkpoint, halt, progress }).convert(number).await {
+        let previous = &self.previous_catalog(candidate).await?;
+        match (Conversion { work, source, epoch, layout, previous, settings, checkpoint, halt, progress })
+            .convert(number)
+            .await
+        {
             Err(work::Error::Source(source::Error::Changed)) => {
                 tracing::warn!("giving up on the data of {}, as it has changed", generation.data.time);
                 self.abandon().await.map(|()| None)
@@ -97,18 +105,24 @@ impl ClaimedTask<'_> {
         }
     }
 
+    /// What a candidate that is being converted may share files with.
+    async fn previous_catalog(&self, candidate: &Candidate) -> work::Result<Catalog> {
+        let Some(name) = candidate.catalog() else { return Ok(Catalog::default()) };
+        self.job.work.load(name).await
+    }
+
     async fn end_converting(&self, (candidate, generation): (&Candidate, &Generation), phase: Phase) -> Result<()> {
         let Job { work, source, .. } = self.job;
         let converted = match phase.is_shared() {
             true => Some(results::read_all::<Vec<Piece>>(work, candidate.epoch, phase.steps()).await?.concat()),
-            false => self.convert(generation, 0).await?,
+            false => self.convert((candidate, generation), 0).await?,
         };
         let Some(converted) = converted else { return Ok(()) };
-        let layout = work.load(&generation.data.layout).await?;
+        let layout: Layout = work.load(&generation.data.layout).await?;
         let assembler = self.assembler(candidate, generation, &layout).await;
         let assembled = async {
-            let taken_over = assembler.pieces_from(candidate.catalog().map(String::as_str)).await?;
-            assembler.assemble([taken_over, converted].concat()).await
+            let previous = self.previous_catalog(candidate).await?;
+            assembler.assemble([layout.pieces_from(&previous), converted].concat(), &previous.lists).await
         };
         let is_whole = async { Ok(source.still_holds(&layout.place, &layout.parts).await?) };
         let (assembled, true) = futures::try_join!(assembled, is_whole)? else { return self.abandon().await };

@@ -14,6 +14,8 @@ use crate::mapping::{
     sources_of,
 };
 
+/// Each row goes through all of them.
+const MOST_ENDPOINTS: usize = 200;
 const KEYS: [&str; 11] =
     ["Name", "Fields", "Where", "Optional", "List", "GroupBy", "SortBy", "Limit", "PageSize", "Links", "Wrap"];
 
@@ -27,6 +29,11 @@ pub fn read(values: &Values, public: &[Field]) -> Result<Vec<Endpoint>> {
         return Err(Error::new("NameTemplate and Endpoints", "give only one; a template is the Name of an endpoint"));
     } else if objects.is_empty() {
         return Err(Error::new("Endpoints", "is empty"));
+    } else if objects.len() > MOST_ENDPOINTS {
+        return Err(Error::new(
+            "Endpoints",
+            format!("has more than the limit of {MOST_ENDPOINTS}; a placeholder gives many reports from one"),
+        ));
     }
     let names = Vec::from_iter(objects.iter().map(|keys| keys.get::<String>("Name")));
     let endpoint = |(at, keys): (usize, &Keys)| {

@@ -78,6 +78,9 @@ impl<'a> Table<'a> {
                 rows.next().await.map_err(|error| in_part(part, error))?
             {
                 line += lines_skipped + 1;
+                if row.as_ref().is_ok_and(|it| it.trim_ascii_start().starts_with(b"{")) {
+                    rows.note_good_row();
+                }
                 if visit(RowPlace { part: &part.name, line }, row).is_break() {
                     return Ok(head);
                 }

@@ -11,8 +11,10 @@ use super::data_error::{DataError, RejectedRow};
 use super::document::{Snapshot, SnapshotId};
 use super::index::Index;
 use super::layout::Layout;
+use super::list_plan::{self, ListPlan};
 use super::name_hash::LetterCase;
-use super::piece::Piece;
+use super::piece::{Bundle, Piece};
+use super::shuffle::MadeLists;
 use super::shuffle_plan::Shuffle;
 use super::stored_rows::{Reports, StoredRows};
 use super::totals::{Counts, Totals};
@@ -52,15 +54,8 @@ impl<'a> Assembler<'a> {
         Self { work, epoch, layout, layout_name, settings, case, is_public_already, tolerated_rows, first_task, index }
     }
 
-    /// The pieces that the layout takes over from that catalog.
-    pub async fn pieces_from(&self, previous_catalog: Option<&str>) -> Result<Vec<Piece>> {
-        let Some(name) = previous_catalog else { return Ok(Vec::new()) };
-        let previous: Catalog = self.work.load(name).await?;
-        Ok(self.layout.taken.iter().map(|(piece, first_part)| previous.pieces[*piece].moved_to(*first_part)).collect())
-    }
-
-    /// Ends the conversion, which has given these pieces.
-    pub async fn assemble(&self, pieces: Vec<Piece>) -> Result<Assembled> {
+    /// Ends the conversion, which has given these pieces. Those of `earlier_lists` whose items have not changed are taken over.
+    pub async fn assemble(&self, pieces: Vec<Piece>, earlier_lists: &[Bundle]) -> Result<Assembled> {
         let BuildSettings { rules, checks, .. } = self.settings;
         let mut catalog = Catalog { first_task: self.first_task, ..Catalog::of(pieces, &rules.shaping) };
         let error =
@@ -70,28 +65,46 @@ impl<'a> Assembler<'a> {
         } else if !rules.shaping.has_lists() {
             return self.complete(catalog).await;
         }
-        // The shuffle needs a task even for no items, since a list may exist when it is empty.
-        catalog.batches = catalog::cut(catalog.items(), |bytes| self.layout.sizes.held(bytes));
-        catalog.batches.resize(catalog.batches.len().max(1), 0..0);
-        match shuffle::cut_buckets(self.work, &catalog, rules).await? {
-            Ok(buckets) => (catalog.bucket_starts, catalog.grouped_rows) = (buckets.starts, buckets.grouped_rows),
+        let planned = match list_plan::plan(self.work, &catalog, rules, self.layout.sizes, earlier_lists).await? {
+            Ok(planned) => planned,
             Err(too_long) => return self.give_up(&catalog, too_long).await,
+        };
+        (catalog.lists, catalog.grouped_rows) = (planned.taken_over, planned.grouped_rows);
+        if planned.plan.units.is_empty() {
+            self.complete(catalog).await
+        } else {
+            self.start_round(0, catalog, planned.plan).await
         }
-        let name = self.work.save(self.epoch, "catalog", &catalog).await?;
-        let build = Build::Shuffling { round: 0, tasks: catalog.batches.len(), catalog: name };
+    }
+
+    async fn start_round(&self, round: usize, catalog: Catalog, plan: ListPlan) -> Result<Assembled> {
+        let (tasks, catalog) = (plan.batches.len(), Catalog { list_plan: Some(plan), ..catalog });
+        let build = Build::Shuffling { round, tasks, catalog: self.work.save(self.epoch, "catalog", &catalog).await? };
         Ok(Assembled { totals: self.totals(&catalog, None), outcome: BuildOutcome::Unfinished(build) })
     }
 
     /// Ends a round of the shuffle, whose tasks must all be done.
     pub async fn end_round(&self, round: usize, catalog_name: &str) -> Result<Assembled> {
-        let catalog: Catalog = self.work.load(catalog_name).await?;
-        let tasks = catalog.batches.len();
-        if round + 1 < Shuffle::of(tasks).rounds() {
+        let mut catalog: Catalog = self.work.load(catalog_name).await?;
+        // An upgrade leaves a catalog that has only its pieces.
+        let Some(plan) = catalog.list_plan.take() else { return self.assemble(catalog.pieces, &[]).await };
+        let tasks = plan.batches.len();
+        if round == 0 && plan.has_slices() {
+            let counts = shuffle::count_items(self.work, self.epoch, &catalog, &plan).await?;
+            return self.start_round(1, catalog, ListPlan { counts, ..plan }).await;
+        } else if round + 1 < Shuffle::of(tasks).rounds() {
             let build = Build::Shuffling { round: round + 1, tasks, catalog: catalog_name.to_owned() };
             return Ok(Assembled { totals: self.totals(&catalog, None), outcome: BuildOutcome::Unfinished(build) });
         }
-        let lists = results::read_all(self.work, self.epoch, shuffle::steps_of(&catalog, round)).await?;
-        self.complete(Catalog { lists, bucket_starts: Vec::new(), ..catalog }).await
+        let made: Vec<MadeLists> =
+            results::read_all(self.work, self.epoch, shuffle::steps_of(&catalog, &plan, round)).await?;
+        if let Some(name) = made.iter().find_map(|it| it.too_long.clone()).filter(|_| !self.is_public_already) {
+            return self
+                .give_up(&catalog, DataError::GroupTooLarge { name, limit: self.settings.rules.reading.max_line_bytes })
+                .await;
+        }
+        catalog.lists.extend(made.into_iter().flat_map(|it| it.bundles));
+        self.complete(catalog).await
     }
 
     /// An index of the complete snapshot that matches names as the destination does.

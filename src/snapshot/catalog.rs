@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::name_hash::NameHash;
+use super::list_plan::ListPlan;
 use super::piece::{Bundle, Piece, Segment};
 use super::row_set::RowSet;
 use super::tally::PartTally;
@@ -26,10 +26,10 @@ pub struct Catalog {
     pub losers: RowSet,
     /// The reports that the shuffle has made of the items.
     pub lists: Vec<Bundle>,
-    /// What each task of the next step takes: items if the shuffle is still to come, or else reports.
+    /// The reports that each task of a deployment takes.
     pub batches: Vec<Range<u32>>,
-    /// The hash of the first name in each of the shuffle's buckets but the first.
-    pub bucket_starts: Vec<NameHash>,
+    /// What the shuffle has yet to make.
+    pub list_plan: Option<ListPlan>,
     /// The rows of `Duplicates=group` that are not the first of their name.
     #[serde(default)]
     pub grouped_rows: u64,
@@ -144,19 +144,19 @@ impl Catalog {
         None
     }
 
+    fn bundles(&self) -> impl Iterator<Item = &Bundle> {
+        self.reports().chain(self.items()).map(|(_, it)| it).chain(self.list_plan.iter().flat_map(|it| &it.earlier))
+    }
+
     /// The files that are needed to list the reports.
     pub fn index_files(&self) -> impl Iterator<Item = &String> {
-        self.reports().chain(self.items()).map(|(_, it)| &it.entries)
+        self.bundles().map(|it| &it.entries)
     }
 
     /// The other files that are needed to write the reports.
     pub fn data_files(&self) -> impl Iterator<Item = &String> {
         let copies = self.pieces.iter().flat_map(|piece| &piece.copies).map(|(_, name)| name);
-        self.reports()
-            .chain(self.items())
-            .map(|(_, it)| &it.bodies.name)
-            .chain(copies)
-            .chain(self.segments().flat_map(|it| &it.profile))
+        self.bundles().map(|it| &it.bodies.name).chain(copies).chain(self.segments().flat_map(|it| &it.profile))
     }
 }
 

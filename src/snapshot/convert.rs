@@ -1,29 +1,35 @@
 //! Reads shares of the source, once, and stores what each gives as a [`Piece`].
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::AbortOnDropHandle;
 
 use super::build::BuildSettings;
+use super::catalog::Catalog;
+use super::chunk::{self, Chunk, ChunkConverter};
 use super::layout::{Layout, Share};
-use super::piece::{Piece, Segment};
-use super::segment_builder::SegmentBuilder;
-use crate::source::{self, Body, ReadOptions, Source, TableHead};
+use super::piece::{Piece, Reusable, Segment};
+use crate::source::{self, Body, Format, ReadOptions, Source, TableHead};
 use crate::storage::{PutOptions, Upload};
 use crate::telemetry::Progress;
 use crate::work::{Error, File, REQUESTS_AT_ONCE, Result, WorkArea, copy, data};
 
-/// Each share in progress holds its parts and a segment.
+/// Each share in progress holds its parts, a chunk and a segment.
 const SHARES_AT_ONCE: usize = 4;
+const MOST_CHUNKS_AHEAD: usize = 4;
 
 pub struct Conversion<'a> {
     pub work: &'a WorkArea,
     pub source: &'a Source,
     pub epoch: u64,
     pub layout: &'a Layout,
+    /// A bundle that this has already is not stored again.
+    pub previous: &'a Catalog,
     pub settings: BuildSettings<'a>,
     pub checkpoint: &'a ConvertCheckpoint,
     pub halt: &'a CancellationToken,
@@ -51,35 +57,47 @@ struct Converted {
 struct PartialPiece<'a> {
     /// Its share's place in the task.
     number: usize,
+    share: &'a Share,
     piece: Piece,
-    builder: SegmentBuilder<'a>,
-    /// The part itself or its copy, if rows can stay where they are in that.
-    in_place: Option<File>,
+    converter: &'a Arc<ChunkConverter>,
+    chunk: Chunk,
+    /// The chunks that are being converted, oldest first, each with the part and the number of its rows that it ends after.
+    pending: VecDeque<(AbortOnDropHandle<Result<Vec<Segment>>>, usize, u64)>,
 }
 
 impl Conversion<'_> {
     /// The pieces of one task. They are not whole if it was halted.
     pub async fn convert(&self, task: usize) -> Result<Vec<Piece>> {
+        let converter = Arc::new(ChunkConverter {
+            work: self.work.clone(),
+            epoch: self.epoch,
+            rules: self.settings.rules.clone(),
+            withdrawn: self.settings.withdrawn.clone(),
+            profiling: self.settings.profiling(),
+            reusable: Reusable::of(self.previous.segments().flat_map(|it| &it.outputs)),
+            segment_bytes: self.layout.sizes.held(self.layout.size),
+        });
         let shares = self.layout.conversions.get(task).map_or(&[][..], Vec::as_slice);
-        stream::iter(0..shares.len()).map(|at| self.piece(at, &shares[at])).buffered(SHARES_AT_ONCE).try_collect().await
+        stream::iter(0..shares.len())
+            .map(|at| self.piece(at, &shares[at], &converter))
+            .buffered(SHARES_AT_ONCE)
+            .try_collect()
+            .await
     }
 
-    async fn piece(&self, number: usize, share: &Share) -> Result<Piece> {
+    async fn piece(&self, number: usize, share: &Share, converter: &Arc<ChunkConverter>) -> Result<Piece> {
         let resumed = self.checkpoint.converted.lock().get(&number).cloned();
         let Converted { piece, part: first_part, rows: rows_done } = resumed.unwrap_or_else(|| {
             let (parts, inputs) = (share.parts.clone(), self.layout.inputs(share.parts.clone(), self.settings));
             Converted { piece: Piece { inputs, parts, ..Piece::default() }, part: share.parts.start, rows: 0 }
         });
-        let in_place = share.bytes.as_ref().and_then(|_| self.whole_part(share.parts.start));
-        let profiling = self.settings.profiling();
-        let builder =
-            SegmentBuilder::new(self.settings.rules, self.settings.withdrawn, profiling.as_ref(), in_place.is_some());
-        let mut partial = PartialPiece { number, piece, builder, in_place };
+        let mut partial =
+            PartialPiece { number, share, piece, converter, chunk: Chunk::default(), pending: VecDeque::new() };
 
         let fetch = |part| async move { Result::<_>::Ok((part, self.fetch(part, share).await?)) };
         let mut bodies = stream::iter(first_part..share.parts.end).map(fetch).buffered(REQUESTS_AT_ONCE);
         while let Some((part, body)) = bodies.try_next().await? {
-            match self.read(&mut partial, share, part, body, if part == first_part { rows_done } else { 0 }).await {
+            match self.read(&mut partial, part, body, if part == first_part { rows_done } else { 0 }).await {
                 Err(Error::Source(source::Error::Corrupt(why))) => partial.piece.corrupt.push((part, why)),
                 result => result?,
             }
@@ -90,51 +108,67 @@ impl Conversion<'_> {
         }
         let copied = share.parts.clone().filter(|_| self.copies_for(share));
         partial.piece.copies = copied.map(|part| (part, self.copy_name(part))).collect();
-        self.end_segment(&mut partial, share.parts.end, 0).await?;
+        self.end_chunk(&mut partial, share.parts.end, 0, 0).await?;
         Ok(partial.piece)
     }
 
     /// Leaves out the first `rows_done`, which an earlier worker has converted.
-    async fn read(
-        &self,
-        partial: &mut PartialPiece<'_>,
-        share: &Share,
-        part: usize,
-        body: Option<Body>,
-        rows_done: u64,
-    ) -> Result<()> {
-        let reading =
-            ReadOptions { bytes: share.bytes.clone(), ..self.settings.rules.read_options(self.settings.withdrawn) };
-        let mut rows = self.source.rows(&self.layout.place, &self.layout.parts[part], body, reading).await?;
+    async fn read(&self, partial: &mut PartialPiece<'_>, at: usize, body: Option<Body>, rows_done: u64) -> Result<()> {
+        let (Layout { place, parts, .. }, mut bytes) = (self.layout, partial.share.bytes.clone());
+        let (part, is_shared) = (&parts[at], self.layout.can_be_cut(&parts[at]));
+        if let Some(range) = bytes.as_mut().filter(|_| is_shared && place.format_of(part) != Format::Parquet) {
+            *range =
+                chunk::align(&self.source.folder_of(place).pin(part), range.clone(), self.layout.range_bytes()).await?;
+        }
+        // Only one task can read such a part, so other cores convert its chunks while it goes on.
+        let is_alone = bytes.is_some() && !is_shared;
+        let ahead = if is_alone {
+            std::thread::available_parallelism().map_or(1, |cores| MOST_CHUNKS_AHEAD.min(cores.get()))
+        } else {
+            0
+        };
+        let reading = ReadOptions { bytes, ..self.settings.rules.read_options(self.settings.withdrawn) };
+        let mut rows = self.source.rows(place, part, body, reading).await?;
         if let Some(TableHead { columns, is_guessed, .. }) = rows.head() {
-            partial.builder.see_columns(columns);
+            partial.chunk.headers.push(columns.clone());
             let headers = &mut partial.piece.guessed_headers;
             if *is_guessed && headers.iter().all(|(_, known)| known != columns) {
-                headers.push((part, columns.clone()));
+                headers.push((at, columns.clone()));
             }
         }
-        let (full, mut rows_read) = (self.layout.sizes.held(self.layout.size), 0);
+        let (usual_bytes, mut rows_read) = (self.layout.chunk_bytes(), 0);
         while let Some(record) = rows.next().await?.filter(|_| !self.halt.is_cancelled()) {
             rows_read += 1;
-            if rows_read > rows_done {
-                partial.builder.add_row(part, &record);
-            }
-            if partial.builder.weight() >= full {
-                drop(record);
-                self.end_segment(partial, part, rows_read).await?;
+            if rows_read <= rows_done
+                || (partial.chunk.add(at, record, usual_bytes) && self.end_chunk(partial, at, rows_read, ahead).await?)
+            {
+                rows.note_good_row();
             }
         }
         Ok(())
     }
 
-    /// Stores the rows so far, and notes that the piece goes on after so many `rows` of `part`.
-    async fn end_segment(&self, partial: &mut PartialPiece<'_>, part: usize, rows: u64) -> Result<()> {
-        let built = partial.builder.take();
-        if !built.tally.is_empty() {
-            partial.piece.segments.push(Segment::save(self.work, self.epoch, built, partial.in_place.as_ref()).await?);
+    /// Has the chunk converted, and waits until at most `ahead` are pending. The piece goes on after so many `rows` of `part`.
+    ///
+    /// Returns whether a chunk that has ended had a row that was not rejected.
+    async fn end_chunk(&self, partial: &mut PartialPiece<'_>, part: usize, rows: u64, ahead: usize) -> Result<bool> {
+        let (converter, chunk) = (Arc::clone(partial.converter), std::mem::take(&mut partial.chunk));
+        let in_place = partial.share.bytes.as_ref().and_then(|_| self.whole_part(partial.share.parts.start));
+        let converting = tokio::spawn(async move { converter.convert(chunk, in_place).await });
+        partial.pending.push_back((AbortOnDropHandle::new(converting), part, rows));
+        let mut has_good_rows = false;
+        while partial.pending.len() > ahead
+            && let Some((converting, part, rows)) = partial.pending.pop_front()
+        {
+            let segments = converting.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))?;
+            has_good_rows |= segments.iter().flat_map(|it| &it.tally).any(|it| it.counts.rows() > it.counts.rejected);
+            partial.piece.segments.extend(segments);
+            self.checkpoint
+                .converted
+                .lock()
+                .insert(partial.number, Converted { piece: partial.piece.clone(), part, rows });
         }
-        self.checkpoint.converted.lock().insert(partial.number, Converted { piece: partial.piece.clone(), part, rows });
-        Ok(())
+        Ok(has_good_rows)
     }
 
     /// A file that has the part's bytes for as long as the piece is needed.

@@ -6,6 +6,7 @@ use indicatif::HumanCount;
 use serde::{Deserialize, Serialize};
 
 use super::catalog::Catalog;
+use super::list_sizes::MOST_GROUPS;
 use super::tally::{PartTally, Rejection};
 use super::totals::Counts;
 use crate::source::{Corruption, Part};
@@ -37,6 +38,9 @@ pub enum DataError {
     /// Its `Limit` lets more through than one file may have.
     LimitTooHigh {
         name: String,
+    },
+    TooManyGroups {
+        endpoint: String,
     },
     /// Two endpoints or two lists give it.
     NameGivenTwice(String),
@@ -125,10 +129,13 @@ impl fmt::Display for DataError {
             Self::SharedNames(shared) => format!("Duplicates is fail, and {shared}"),
             Self::GroupTooLarge { name, limit } => {
                 format!(
-                    "the rows of {name} together are longer than MaxLineBytes ({limit}); raise that, give the list a Limit, or name reports by more members"
+                    "the rows of {name} together are longer than MaxLineBytes ({limit}); raise that, give the list smaller pages or a Limit, or name reports by more members"
                 )
             }
             Self::LimitTooHigh { name } => format!("the list {name} may be longer than 1 GiB; lower its Limit"),
+            Self::TooManyGroups { endpoint } => {
+                format!("{endpoint} has more than {}; group by fewer members", counted(MOST_GROUPS as u64, "group"))
+            }
             Self::NameGivenTwice(name) => {
                 format!("two endpoints or lists give the name {name}; change a Name in Endpoints")
             }

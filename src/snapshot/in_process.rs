@@ -33,10 +33,22 @@ impl Assembler<'_> {
                 let (work, source, layout, progress) = (&work, &source, &*layout, &progress);
                 let settings = BuildSettings { rules: &rules, checks: &checks, withdrawn: &withdrawn };
                 let (checkpoint, halt) = (&Default::default(), &CancellationToken::new());
-                Conversion { work, source, epoch, layout, settings, checkpoint, halt, progress }.convert(task).await
+                Conversion {
+                    work,
+                    source,
+                    epoch,
+                    layout,
+                    previous: &Catalog::default(),
+                    settings,
+                    checkpoint,
+                    halt,
+                    progress,
+                }
+                .convert(task)
+                .await
             }
         });
-        let assembled = self.assemble(pieces.await?.concat()).await?;
+        let assembled = self.assemble(pieces.await?.concat(), &[]).await?;
         self.finish(assembled, progress).await
     }
 

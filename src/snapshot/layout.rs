@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::build::BuildSettings;
+use super::catalog::Catalog;
 use super::piece::{Inputs, Piece};
 use super::warning::DataWarning;
 use crate::source::{Format, Part, Place, READER_VERSION};
@@ -16,6 +17,7 @@ const FEWEST_TASKS: u64 = 16;
 /// Whoever ends a task lists those that are done, so there must not be too many.
 const MOST_TASKS: u64 = 1_024;
 const USUAL_TASK_BYTES: u64 = 8 << 20;
+const USUAL_CHUNK_BYTES: u64 = 1 << 20;
 /// A changed part costs its share, and a new one that of its neighbours.
 const FEWEST_SHARES: u64 = 64;
 /// However small the parts, so many fill the smallest share, since each costs requests.
@@ -132,6 +134,27 @@ impl Layout {
         self.parts[parts].iter().map(|part| part.size + self.sizes.share / PARTS_IN_LEAST_SHARE).sum()
     }
 
+    fn task_bytes(&self) -> u64 {
+        self.sizes.batch(self.weight(0..self.parts.len())).max(self.sizes.conversion)
+    }
+
+    /// The length of the ranges of a large part. It is a power of two, so that they stay as they are while the table grows.
+    pub fn range_bytes(&self) -> u64 {
+        (self.task_bytes() / 4 * 3).next_power_of_two()
+    }
+
+    /// About how much of the source gives one segment. It is a power of two for the same reason.
+    pub fn chunk_bytes(&self) -> u64 {
+        (self.size / MOST_TASKS)
+            .clamp(self.sizes.segment.min(USUAL_CHUNK_BYTES), self.sizes.segment)
+            .next_power_of_two()
+    }
+
+    /// The pieces that it takes over from that catalog.
+    pub fn pieces_from(&self, previous: &Catalog) -> Vec<Piece> {
+        self.taken.iter().map(|(piece, first_part)| previous.pieces[*piece].moved_to(*first_part)).collect()
+    }
+
     fn share_bytes(&self) -> u64 {
         let total = self.weight(0..self.parts.len());
         (total / FEWEST_SHARES).clamp(self.sizes.share, self.sizes.batch(total))
@@ -166,13 +189,14 @@ impl Layout {
     }
 
     fn share_out(&mut self, parts: Vec<usize>) {
-        let task_bytes = self.sizes.batch(self.weight(0..self.parts.len())).max(self.sizes.conversion);
+        let (task_bytes, range_bytes) = (self.task_bytes(), self.range_bytes());
         let (share_bytes, mut in_share, mut in_task) = (self.share_bytes(), 0, task_bytes);
         for at in parts {
             let (size, weight) = (self.parts[at].size, self.weight(at..at + 1));
             let share = |bytes| Share { parts: at..at + 1, bytes };
             if size > task_bytes.min(USUAL_TASK_BYTES) {
-                let ranges = even_ranges(size, if self.can_be_cut(&self.parts[at]) { task_bytes } else { size });
+                let length = if self.can_be_cut(&self.parts[at]) { range_bytes } else { size };
+                let ranges = (0..size).step_by(length as usize).map(|start| start..size.min(start + length));
                 self.conversions.extend(ranges.map(|range| vec![share(Some(range))]));
                 in_task = task_bytes;
                 continue;
@@ -195,14 +219,9 @@ impl Layout {
     }
 
     /// JSON may still turn out to be documents, which its first range then takes whole.
-    fn can_be_cut(&self, part: &Part) -> bool {
+    pub fn can_be_cut(&self, part: &Part) -> bool {
         matches!(self.place.format_of(part), Format::Parquet | Format::Json(None)) && !self.place.is_on_the_web()
     }
-}
-
-fn even_ranges(size: u64, most: u64) -> impl Iterator<Item = Range<u64>> {
-    let length = size.div_ceil(size.div_ceil(most).max(1)).max(1);
-    (0..size).step_by(length as usize).map(move |start| start..size.min(start + length))
 }
 
 #[cfg(test)]

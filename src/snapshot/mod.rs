@@ -1,8 +1,9 @@
 //! Turns the rows of one version of the table into a [`Snapshot`]: all of its reports, stored in the work area.
 //!
 //! 1. `layout` shares the parts out, and takes over the pieces of the previous snapshot that would come out the same.
-//! 2. `convert` reads each other share into a `piece`, whose bodies and `entries` the `segment_builder` makes.
-//! 3. `assemble` lists the pieces in a `catalog`, has `shuffle` make the lists, and looks for `collisions` in the `index`.
+//! 2. `convert` reads each other share into a `piece`, a `chunk` at a time. Its bodies and `entries` come from the `segment_builder`.
+//! 3. `assemble` lists the pieces in a `catalog`, and has `shuffle` make the lists that the `list_plan` finds changed.
+//!    It then looks for `collisions` in the `index`.
 //!
 //! [`Build`] records how far that has come, and `in_process` does it all in one call. `stored_rows` reads the reports back,
 //! and `sample` compares some of them with those of another snapshot.
@@ -12,6 +13,7 @@ mod assemble;
 mod build;
 pub mod catalog;
 mod checks;
+mod chunk;
 mod collisions;
 mod convert;
 mod data_error;
@@ -21,6 +23,9 @@ mod impact;
 mod in_process;
 mod index;
 mod layout;
+mod list_plan;
+mod list_sizes;
+mod list_units;
 mod md5_batch;
 mod name_hash;
 mod piece;
@@ -30,6 +35,7 @@ pub mod sample;
 mod segment_builder;
 pub mod shuffle;
 mod shuffle_plan;
+mod sorted_runs;
 mod stored_rows;
 mod tally;
 mod totals;

@@ -1,6 +1,6 @@
 //! A [`Piece`] is what one share of the source gives. It never changes, so a later snapshot can take it over unread.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
 use futures::future::try_join_all;
@@ -12,7 +12,10 @@ use super::tally::Tally;
 use super::totals::EndpointSize;
 use crate::mapping::MemberUsage;
 use crate::source::Corruption;
-use crate::work::{File, Result, WorkArea};
+use crate::work::{File, Result, WorkArea, data};
+
+const BODIES: &str = "jsonl";
+const ENTRIES: &str = "entries";
 
 /// A file of bodies, and one of their entries. If there are none, it has no files.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -28,6 +31,20 @@ pub struct Bundle {
     /// For a bundle of lists, what it has of each endpoint.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub by_endpoint: BTreeMap<usize, EndpointSize>,
+    /// For a bundle of lists, a digest of the items and rules that they were made from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inputs: Option<u64>,
+}
+
+/// Bundles that are stored already, by what their entries' file is named for. Equal entries stand for equal bodies.
+#[derive(Default)]
+pub struct Reusable(HashMap<String, Bundle>);
+
+impl Reusable {
+    pub fn of<'a>(bundles: impl IntoIterator<Item = &'a Bundle>) -> Self {
+        let with_own_bodies = bundles.into_iter().filter(|it| it.bodies.name.ends_with(BODIES));
+        Self(with_own_bodies.filter_map(|it| Some((it.entries.rsplit_once('-')?.1.to_owned(), it.clone()))).collect())
+    }
 }
 
 /// As many lines as are held in memory at once.
@@ -80,9 +97,15 @@ impl Piece {
 
 impl Segment {
     /// `in_place` is the file that the rows lie in, if the builder has left them there.
-    pub async fn save(work: &WorkArea, epoch: u64, built: BuiltSegment, in_place: Option<&File>) -> Result<Self> {
+    pub async fn save(
+        work: &WorkArea,
+        epoch: u64,
+        built: BuiltSegment,
+        in_place: Option<&File>,
+        reusable: &Reusable,
+    ) -> Result<Self> {
         let BuiltSegment { tally, outputs, member_usage, profile } = built;
-        let outputs = try_join_all(outputs.into_iter().map(|it| Bundle::save(work, epoch, it, in_place)));
+        let outputs = try_join_all(outputs.into_iter().map(|it| Bundle::save(work, epoch, it, in_place, reusable)));
         let profile = try_join_all(profile.iter().map(|it| work.save(epoch, "profile", it)));
         let (outputs, mut profile) = futures::try_join!(outputs, profile)?;
         Ok(Self { outputs, tally, member_usage, profile: profile.pop() })
@@ -90,19 +113,36 @@ impl Segment {
 }
 
 impl Bundle {
-    pub async fn save(work: &WorkArea, epoch: u64, bundled: Bundled, in_place: Option<&File>) -> Result<Self> {
+    pub async fn save(
+        work: &WorkArea,
+        epoch: u64,
+        bundled: Bundled,
+        in_place: Option<&File>,
+        reusable: &Reusable,
+    ) -> Result<Self> {
         let Bundled { bodies, entries, count, bytes, filtered } = bundled;
         if count == 0 {
             return Ok(Self { filtered, ..Self::default() });
+        } else if let Some(same) =
+            reusable.0.get(&data::ending_for(&entries, ENTRIES)).filter(|it| (it.count, it.bytes) == (count, bytes))
+        {
+            return Ok(Self {
+                bodies: same.bodies.clone(),
+                entries: same.entries.clone(),
+                count,
+                bytes,
+                filtered,
+                ..Self::default()
+            });
         }
         let save_bodies = async {
             match in_place.filter(|_| bodies.is_empty()) {
                 Some(file) => Ok(file.clone()),
-                None => work.save_bytes(epoch, "jsonl", bodies).await,
+                None => work.save_bytes(epoch, BODIES, bodies).await,
             }
         };
-        let (bodies, entries) = futures::try_join!(save_bodies, work.save_sealed(epoch, "entries", &entries))?;
-        Ok(Self { bodies, entries, count, bytes, filtered, by_endpoint: BTreeMap::new() })
+        let (bodies, entries) = futures::try_join!(save_bodies, work.save_sealed(epoch, ENTRIES, &entries))?;
+        Ok(Self { bodies, entries, count, bytes, filtered, ..Self::default() })
     }
 
     pub async fn load_entries(&self, work: &WorkArea) -> Result<Entries> {

@@ -1,7 +1,7 @@
 //! Makes a snapshot from a snapshot, less some members and rows. It needs no source.
 //!
 //! A row has the same line in all bundles of its segment, so finding it in one endpoint finds it in all. Bundles that
-//! have nothing to lose are shared with the first snapshot. The lists are then made again from their items.
+//! have nothing to lose are shared with the first snapshot. The lists whose items have changed are made again.
 
 use std::collections::BTreeSet;
 use std::future::ready;
@@ -89,7 +89,8 @@ impl Reducer<'_> {
         let mut assembler = Assembler::new(work, epoch, (&layout, &old.layout), settings, self.case);
         assembler.is_public_already = true;
         assembler.first_task = xxh3_64(envelope::to_json(&(id, self.reduction)).as_bytes()) as usize >> 1;
-        let Assembled { totals, outcome } = assembler.finish(assembler.assemble(pieces).await?, self.progress).await?;
+        let Assembled { totals, outcome } =
+            assembler.finish(assembler.assemble(pieces, &catalog.lists).await?, self.progress).await?;
         // Less data can be bad only if its entries are not what they were.
         let assembled = outcome.into_snapshot().map_err(|_| work.damaged(&old.catalog))?;
 
@@ -187,9 +188,15 @@ impl SegmentReducer<'_> {
         self.excluded_members_found.lock().extend(found);
         self.has_lost_members.fetch_or(has_lost_members, Ordering::Relaxed);
         if has_lines || has_lost_members {
-            Bundle::save(self.work, self.epoch, Bundled { filtered: bundle.filtered, ..bundler.take() }, None)
-                .await
-                .map(Some)
+            Bundle::save(
+                self.work,
+                self.epoch,
+                Bundled { filtered: bundle.filtered, ..bundler.take() },
+                None,
+                &Default::default(),
+            )
+            .await
+            .map(Some)
         } else {
             Ok(None)
         }

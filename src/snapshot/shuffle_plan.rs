@@ -1,6 +1,6 @@
-//! Who reads what, so that all rows of one name meet in one task.
+//! Who reads what, so that all items of one unit meet in one task.
 //!
-//! Names are cut into as many buckets as there are inputs, and each round has that many tasks. In round 0 a task
+//! Units are cut into as many buckets as there are inputs, and each round has that many tasks. In round 0 a task
 //! has one batch and all buckets. In each later round it has more batches and fewer buckets, and so about as many
 //! bytes. In the last it has all batches and one bucket. A task reads from a bounded number of the round before,
 //! so the whole costs what a merge sort does.
@@ -20,7 +20,7 @@ impl Shuffle {
     }
 
     pub fn rounds(self) -> usize {
-        (1..).find(|round| FAN_IN.pow(*round) >= self.tasks).unwrap_or(1) as usize + 1
+        (0..).find(|round| FAN_IN.pow(*round) >= self.tasks).unwrap_or(1) as usize + 1
     }
 
     /// The tasks that have the same batches as `task`, which also are those batches.

@@ -22,7 +22,12 @@ pub fn prefix(epoch: u64) -> String {
 }
 
 fn name_for(epoch: u64, content: &[u8], kind: &str) -> String {
-    format!("{}{:016x}.{kind}", prefix(epoch), xxh3_64(content))
+    prefix(epoch) + &ending_for(content, kind)
+}
+
+/// What the name of a file with this content ends with, in any epoch.
+pub fn ending_for(content: &[u8], kind: &str) -> String {
+    format!("{:016x}.{kind}", xxh3_64(content))
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

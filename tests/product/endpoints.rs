@@ -73,8 +73,8 @@ async fn lists_are_made_again_from_the_pieces_that_are_taken_over() {
     site.set_modified("in/_SUCCESS", SystemTime::now());
     site.run("published").await;
     assert_eq!(served(&site), site_of(10..150));
-    // One for each endpoint in the changed piece, and one for the lists.
-    assert_eq!(site.data_files(".entries").len(), before + 4 + 1);
+    // One for each endpoint in the changed piece, and one for each endpoint that is a list.
+    assert_eq!(site.data_files(".entries").len(), before + 4 + 3);
 }
 
 #[tokio::test]
@@ -108,7 +108,7 @@ async fn a_list_past_its_limit_is_refused_by_name_unless_it_has_a_limit_of_its_o
     site.deliver(&[&table(100..200)]);
     site.says("failed", &["{#page}.json", "MaxLineBytes", "Limit"]).await;
     // A sort key adds nothing to a list's length.
-    site.publish(&table(100..191)).await;
+    site.publish(&table(100..187)).await;
     let site = site.set("Endpoints", endpoint(r#","Limit":99"#));
     site.publish(&table(100..200)).await;
     assert_eq!(served(&site)["1.json"]["total"], 99);

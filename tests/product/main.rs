@@ -59,6 +59,7 @@ mod killed_folder_migration;
 mod killed_migration;
 mod layouts;
 mod leases;
+mod limits;
 mod listing;
 mod metrics;
 mod migration;

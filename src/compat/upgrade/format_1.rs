@@ -267,7 +267,8 @@ impl Migration<'_> {
             outputs: vec![Bundled { entries, count, ..Bundled::default() }],
             ..BuiltSegment::default()
         };
-        let segment = Segment::save(self.work, generation.id, built, Some(&Default::default())).await?;
+        let segment =
+            Segment::save(self.work, generation.id, built, Some(&Default::default()), &Default::default()).await?;
         let catalog = Catalog::of(
             vec![Piece { segments: vec![segment.clone()], ..Piece::default() }],
             &generation.recipe.rules.rules().shaping,

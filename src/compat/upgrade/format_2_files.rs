@@ -131,6 +131,7 @@ impl Migration<'_> {
             let bundle = Bundle {
                 by_endpoint: Default::default(),
                 filtered: 0,
+                inputs: None,
                 bodies: staged.batches.get(number).map_or_else(lost, |it| it.file.file.clone()),
                 entries: format!("{folder}index/{number}"),
                 count: counts.iter().map(|(_, it)| it.accepted).sum(),
@@ -184,7 +185,7 @@ impl Migration<'_> {
                 builder.add_row(part, &Record { offset: Some(line.offset), lacks_line_end, ..row.into() });
             }
         }
-        Segment::save(self.work, generation.id, builder.take(), Some(file)).await
+        Segment::save(self.work, generation.id, builder.take(), Some(file), &Default::default()).await
     }
 }
 

@@ -218,14 +218,15 @@ fn deploy_state(old::State { ledger, distrust_until, .. }: &old::State, release:
     }
 }
 
-/// A candidate that is being built keeps its epoch, and so the results of its tasks. Any other gets `new_epoch`.
+/// A candidate that is being converted keeps its epoch, and so the results of its tasks. Any other gets `new_epoch`.
 fn add_candidate(release: &mut Release, old: old::Candidate, new_epoch: u64) {
     let old::Candidate { generation: old::Generation { id, catalog, .. }, phase, previous_catalog, options, .. } = old;
     let generation = GenerationId(id);
     let stage = match phase {
         Phase::Converting { tasks } => Stage::Building(Build::Converting { tasks, previous_catalog }),
-        Phase::Shuffling { round, tasks } => {
-            Stage::Building(Build::Shuffling { round, tasks, catalog: catalog.unwrap_or_default() })
+        // Its lists are planned anew, from its pieces.
+        Phase::Shuffling { .. } => {
+            Stage::Building(Build::Shuffling { round: 0, tasks: 0, catalog: catalog.unwrap_or_default() })
         }
         Phase::Passed => Stage::Built,
         Phase::Bad(error) => Stage::Bad { error, catalog },
@@ -235,7 +236,7 @@ fn add_candidate(release: &mut Release, old: old::Candidate, new_epoch: u64) {
             return release.give_own_number(generation);
         }
     };
-    let epoch = if stage == Stage::Built { new_epoch } else { id };
+    let epoch = if matches!(stage, Stage::Built | Stage::Building(Build::Shuffling { .. })) { new_epoch } else { id };
     let candidate = Candidate::new(generation, epoch, stage, options);
     release.candidate = Some(Candidate {
         is_approved: old.waiver == Waiver::Approval,

@@ -74,7 +74,7 @@ impl Migration<'_> {
         let mut assembler = Assembler::new(self.work, generation.id, (layout, &layout_name), settings, case);
         (assembler.is_public_already, assembler.tolerated_rows) = (is_public_already, old_rules.always_tolerated);
         let Assembled { totals, outcome } = match pieces {
-            Some(pieces) => assembler.finish(assembler.assemble(pieces).await?, self.progress).await?,
+            Some(pieces) => assembler.finish(assembler.assemble(pieces, &[]).await?, self.progress).await?,
             None => assembler.build(&Source::new(self.old_work.storage().clone()), self.progress).await?,
         };
         generation.totals = totals;

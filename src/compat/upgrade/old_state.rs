@@ -90,7 +90,7 @@ pub struct Candidate {
 #[serde(rename_all = "camelCase")]
 pub enum Phase {
     Converting { tasks: usize },
-    Shuffling { round: usize, tasks: usize },
+    Shuffling {},
     Passed,
     Held(Vec<HoldReason>),
     Bad(DataError),

@@ -5,6 +5,7 @@ mod full_disk;
 mod letter_case;
 mod links;
 mod restart;
+mod sharing;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -19,6 +19,8 @@ pub enum Corruption {
     Syntax { row: u64, cause: String },
     #[error("expands to a row that is many times MaxLineBytes ({0})")]
     Expands(usize),
+    #[error("expands to over 1 GiB in which no row is accepted or filtered")]
+    Barren,
     #[error(
         "is not {encoding} at line {line}; set Encoding to that of the file{}",
         if encoding == "UTF-8" { ", such as windows-1252" } else { "" }
@@ -100,6 +102,7 @@ impl Corruption {
                 | Self::CutShort
                 | Self::Syntax { .. }
                 | Self::Expands(_)
+                | Self::Barren
                 | Self::Workbook(_)
                 | Self::Parquet(_)
                 | Self::Encrypted

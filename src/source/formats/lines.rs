@@ -65,6 +65,11 @@ impl Lines {
         }
     }
 
+    /// Passes over a run of blank lines that is at hand, but for its last. Returns their number.
+    pub fn skip_blank_lines(&mut self) -> u64 {
+        self.splitter.skip_blank_lines()
+    }
+
     pub async fn next(&mut self) -> Result<Option<Line>> {
         loop {
             match self.splitter.next_line() {

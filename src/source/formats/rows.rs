@@ -1,5 +1,9 @@
 //! The rows of a part, each as one line of JSON, whatever the part's format.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8};
 use futures::{StreamExt, TryStreamExt};
 use serde_json::Value;
@@ -85,8 +89,13 @@ impl Footers {
     }
 }
 
+/// A compressed part is given up once it has expanded by so much since its last good row.
+const MOST_BARREN_BYTES: u64 = 1 << 30;
+
 pub struct Rows {
     reader: Reader,
+    /// What it has expanded to since then.
+    barren_bytes: Arc<AtomicU64>,
     partition: Vec<(String, Value)>,
 }
 
@@ -113,7 +122,13 @@ impl Rows {
         if let Some(looks_like) = mismatch(&head, format) {
             return Err(Corruption::Misnamed(looks_like.into()).into());
         }
-        let bytes = || decompressed(&body, format);
+        let barren_bytes = Arc::<AtomicU64>::default();
+        let (counter, limit) = (Arc::clone(&barren_bytes), MOST_BARREN_BYTES.max(2 * reading.max_row_bytes as u64));
+        let count = move |chunk: Bytes| match counter.fetch_add(chunk.len() as u64, Ordering::Relaxed) {
+            before if before > limit && format.codec().is_some() => Err(Corruption::Barren.into()),
+            _ => Ok(chunk),
+        };
+        let bytes = || decompressed(&body, format).map(move |chunk| chunk.and_then(&count)).boxed();
         reading.needed.retain(|member| !part.partition.iter().any(|(name, _)| name.eq_ignore_ascii_case(member)));
         let reader = match format {
             Format::Json(None)
@@ -139,12 +154,17 @@ impl Rows {
             #[cfg(not(feature = "parquet"))]
             Format::Parquet => return Err(footers.refusal().into()),
         };
-        Ok(Self { reader, partition: part.partition.clone() })
+        Ok(Self { reader, barren_bytes, partition: part.partition.clone() })
     }
 
     #[cfg(feature = "delta")]
     pub fn of_parquet(rows: ParquetRows) -> Self {
-        Self { reader: Reader::Parquet(rows), partition: Vec::new() }
+        Self { reader: Reader::Parquet(rows), barren_bytes: Arc::default(), partition: Vec::new() }
+    }
+
+    /// A caller that reads a whole part must say so whenever a row was of use.
+    pub fn note_good_row(&self) {
+        self.barren_bytes.store(0, Ordering::Relaxed);
     }
 
     /// Only CSV and workbooks have one.
@@ -198,7 +218,10 @@ impl Reader {
                 .next()
                 .await?
                 .map(|line| Record { lacks_line_end: lines.lacks_final_end(), ..line.text.into() })),
-            Self::CompressedLines(lines) => Ok(lines.next().await?.map(|line| line.text.into())),
+            Self::CompressedLines(lines) => {
+                let lines_skipped = lines.skip_blank_lines();
+                Ok(lines.next().await?.map(|line| Record { lines_skipped, ..line.text.into() }))
+            }
             Self::Csv(rows) => rows.next().await,
             Self::Workbook(rows) => rows.next().await,
             Self::Documents { chunks, splitter, reading } => loop {

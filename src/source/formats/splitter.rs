@@ -66,6 +66,19 @@ impl Splitter {
         self.finish()
     }
 
+    /// Call only between two lines. It leaves the last of a run of blank lines, and returns the number of the others.
+    pub fn skip_blank_lines(&mut self) -> u64 {
+        let blank = &self.chunk[..self.chunk.len() - self.chunk.trim_ascii_start().len()];
+        let is_end = |(byte, next): &(&u8, &u8)| **byte == b'\n' || (**byte == b'\r' && **next != b'\n');
+        let last_end = memchr::memrchr2(b'\n', b'\r', blank).map_or(0, |at| at + 1);
+        let ends = blank[..last_end].iter().zip(&blank[last_end.min(1)..last_end]);
+        let Some(length) = ends.clone().rposition(|it| is_end(&it)).map(|at| at + 1) else { return 0 };
+        // A line feed at the start may be the rest of the line end before.
+        let count = ends.filter(is_end).count() - usize::from(std::mem::take(&mut self.after_cr) && blank[0] == b'\n');
+        self.take(length);
+        count as u64
+    }
+
     /// The last line, if it had no end.
     pub fn finish(&mut self) -> Option<Line> {
         self.unfinished.take().map(|(offset, text)| Line { offset, text: text.map(Bytes::from) })
@@ -116,6 +129,26 @@ mod tests {
             let lines = split(&chunks, max_bytes);
             prop_assert_eq!(&lines, &split(std::slice::from_ref(&whole), max_bytes));
             prop_assert_eq!(lines.into_iter().map(|line| line.text).collect::<Vec<_>>(), wanted);
+        }
+    }
+
+    proptest::proptest! {
+        #![proptest_config(crate::testing::seeded())]
+        #[test]
+        fn skipping_blank_lines_keeps_the_number_of_each_other_line(chunks in proptest::collection::vec("[\r\n a]{0,9}", 0..5)) {
+            let numbered = |skips: bool| {
+                let (mut splitter, mut number, mut lines) = (Splitter::new(99, 0), 0, Vec::new());
+                for chunk in &chunks {
+                    splitter.feed(chunk.clone().into());
+                    while let Some(line) = splitter.next_line() {
+                        number += 1;
+                        lines.extend(line.text.filter(|it| it.contains(&b'a')).map(|text| (number, text)));
+                        number += if skips { splitter.skip_blank_lines() } else { 0 };
+                    }
+                }
+                (number, lines, splitter.finish())
+            };
+            proptest::prop_assert_eq!(numbered(true), numbered(false));
         }
     }
 }

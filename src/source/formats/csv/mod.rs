@@ -175,12 +175,12 @@ impl Text {
         loop {
             // So that CRLF is seen whole.
             self.fill(2).await?;
-            match self.unread[..] {
-                [b'\r', b'\n', ..] => self.unread.advance(2),
-                [b'\r' | b'\n', ..] => self.unread.advance(1),
-                _ => return Ok(()),
+            let run = self.unread.iter().position(|byte| !b"\r\n".contains(byte)).unwrap_or(self.unread.len());
+            if run == 0 {
+                return Ok(());
             }
-            self.line += 1;
+            let may_split_an_end = run == self.unread.len() && run > 1 && self.unread[run - 1] == b'\r';
+            self.advance(run - usize::from(may_split_an_end));
         }
     }
 

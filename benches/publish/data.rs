@@ -71,18 +71,33 @@ pub fn one_part(rows: impl Iterator<Item = String>) -> TempDir {
 
 /// Products of about 200 bytes and their `text`, in five categories.
 pub fn shop(rows: u64, text_bytes: usize) -> TempDir {
+    one_part(products(rows, text_bytes, 5))
+}
+
+/// Each part has a run of the rows.
+pub fn shop_in_parts(rows: u64, parts: u64, categories: u16) -> TempDir {
+    let (folder, mut products) = (scratch(), products(rows, 100, categories));
+    for part in 0..parts {
+        let text = String::from_iter(products.by_ref().take((rows / parts) as usize).map(|row| row + "\n"));
+        std::fs::write(folder.path().join(format!("part-{part}.json")), text).unwrap();
+    }
+    File::create(folder.path().join("_SUCCESS")).unwrap();
+    folder
+}
+
+fn products(rows: u64, text_bytes: usize, categories: u16) -> impl Iterator<Item = String> {
     let (mut random, text) = (fastrand::Rng::with_seed(1), "x".repeat(text_bytes));
-    one_part((0..rows).map(|sku| {
+    (0..rows).map(move |sku| {
         let title = String::from_iter((0..12).map(|_| random.lowercase()));
         let variants = ["S", "M"].map(|size| serde_json::json!({ "size": size, "supplier": "Example Ltd" }));
-        let (category, tags) = (format!("Category {}", random.u8(..5)), [random.u8(..10), random.u8(..10)]);
+        let (category, tags) = (format!("Category {}", random.u16(..categories)), [random.u8(..10), random.u8(..10)]);
         let (price, sales) = (f64::from(random.u16(..)) / 100.0, random.u32(..));
         serde_json::json!({
             "sku": sku, "title": title, "category": category, "tags": tags, "price": price, "cost": 1, "sales": sales,
             "variants": variants, "text": text,
         })
         .to_string()
-    }))
+    })
 }
 
 /// The same rows, compressed as Spark does.

@@ -18,6 +18,7 @@ mod programs;
 mod relay;
 mod sink;
 
+use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -56,6 +57,10 @@ fn main() {
         ("fields", fields),
         ("lists", lists),
         ("shapes", shapes),
+        ("one-row", one_row),
+        ("one-file", one_file),
+        ("long-list", long_list),
+        ("wide", wide),
         ("profile", profile),
         ("tables", tables),
         ("parts", parts),
@@ -248,6 +253,81 @@ fn shapes() {
         let cost = measure(job(source.path(), work.path(), Blobs(&sink)).args(["--set", endpoints]));
         println!("  {} rows: {:.1} s, {:.0} MiB", HumanCount(rows), cost.seconds, cost.peak_mib);
     }
+}
+
+/// The bytes of all files below a folder.
+fn bytes_in(folder: &Path) -> u64 {
+    let size = |entry: std::fs::DirEntry| {
+        if entry.path().is_dir() { bytes_in(&entry.path()) } else { entry.metadata().unwrap().len() }
+    };
+    folder.read_dir().unwrap().map(Result::unwrap).map(size).sum()
+}
+
+/// Publishes to a folder, replaces the first `old` in a part, and publishes again.
+fn two_days(source: &Path, flags: &[&str], (part, old, new): (&str, &str, &str)) -> [Cost; 2] {
+    let (work, out, part) = (scratch(), scratch(), source.join(part));
+    let day = || (measure(job(source, work.path(), Folder(out.path())).args(flags)), bytes_in(work.path()) as f64);
+    let (first, stored) = day();
+    std::fs::write(&part, std::fs::read_to_string(&part).unwrap().replacen(old, new, 1)).unwrap();
+    std::fs::write(source.join("_SUCCESS"), "").unwrap();
+    let (second, in_all) = day();
+    let [cpu, added] = [second.cpu_seconds / first.cpu_seconds, in_all / stored - 1.0].map(|share| share * 100.0);
+    println!(
+        "  = {:.1} s and then {:.1} s: {cpu:.1}% of the first day's CPU, and {added:.1}% of its bytes stored",
+        first.seconds, second.seconds
+    );
+    [first, second]
+}
+
+/// One price changes in 40 parts with five endpoints. Once each, beside DuckDB.
+fn one_row() {
+    for rows in [200_000, 1_000_000] {
+        let (source, out) = (data::shop_in_parts(rows, 40, 500), scratch());
+        let peer = measure(&mut programs::duckdb(source.path(), out.path()));
+        let flags = ["--set", &format!("Endpoints=[{FOUR_ENDPOINTS},{TOP_TEN}]")];
+        let days = two_days(source.path(), &flags, ("part-7.json", r#""price":"#, r#""price":1"#));
+        let [first, second] = days.map(|day| peer.seconds / day.seconds);
+        println!(
+            "  = {} rows: {first:.2}x and then {second:.1}x the speed of DuckDB ({:.1} s, {:.0} MiB; ours {:.0} MiB)",
+            HumanCount(rows),
+            peer.seconds,
+            peer.peak_mib,
+            days[0].peak_mib
+        );
+    }
+}
+
+/// A row is inserted near the top of one file.
+fn one_file() {
+    let ([csv, json], flags) = (data::flat_table(300_000), ["--name", "{id}.json"]);
+    two_days(csv.path(), &flags, ("part-0.csv", "\n", "\nnew,a,b,c,1\n"));
+    two_days(json.path(), &flags, ("part-0.json", "\n", "\n{\"PackageId\":\"new\"}\n"));
+}
+
+/// One sorted list of 300 MB, in pages.
+fn long_list() {
+    let (source, work, out) = (data::shop(300_000, 800), scratch(), scratch());
+    let endpoints = r#"Endpoints=[{"Name":"{#page}.json","SortBy":["-price"],"PageSize":1000}]"#;
+    let cost = measure(job(source.path(), work.path(), Folder(out.path())).args(["--set", endpoints]));
+    println!("  {:.1} s, {:.0} MiB", cost.seconds, cost.peak_mib);
+}
+
+/// Dry runs over 2,000 rows, with all their members in `Fields`.
+fn wide() {
+    let [many, few] = [5_000, 500].map(|width| {
+        let names = Vec::from_iter((0..width).map(|n| format!("m{n}")));
+        let source = data::one_part(
+            (0..2_000).map(|row| serde_json::Value::from_iter(names.iter().map(|name| (name, row))).to_string()),
+        );
+        measure(job(source.path(), scratch().path(), Folder(scratch().path())).args([
+            "--dry-run",
+            "--name",
+            "{m0}.json",
+            "--fields",
+            &names.join(","),
+        ]))
+    });
+    println!("  = 5,000 Fields take {:.1}x the CPU of 500", many.cpu_seconds / few.cpu_seconds);
 }
 
 /// Once, to a folder.

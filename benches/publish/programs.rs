@@ -71,6 +71,12 @@ pub fn script(source: &Path, destination: Destination) -> Command {
     script
 }
 
+pub fn duckdb(source: &Path, destination: &Path) -> Command {
+    let mut script = Command::new(python());
+    script.env_clear().arg(format!("{HERE}/duck.py")).arg(source).arg(destination);
+    script
+}
+
 /// One that has the script's packages, which are installed on first use.
 fn python() -> PathBuf {
     let environment = Path::new(env!("CARGO_TARGET_TMPDIR")).join("python");

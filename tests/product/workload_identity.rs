@@ -19,7 +19,7 @@ fn form(asked: &Asked) -> String {
 async fn authority() -> Mock {
     Mock::start(|asked| {
         Some(if form(asked).contains("wrong") {
-            (StatusCode::UNAUTHORIZED, Json(json!({ "error": "invalid_client", "error_description": form(asked) }))).into_response()
+            (StatusCode::UNAUTHORIZED, Json(json!({ "error": "invalid_client", "error_description": format!("AADSTS7000215: {}", form(asked)) }))).into_response()
         } else {
             Json(json!({ "access_token": "from-authority", "expires_in": 8, "ext_expires_in": 8, "token_type": "Bearer" })).into_response()
         })
@@ -82,7 +82,7 @@ async fn a_failure_names_each_way_and_no_secret() {
         ": managed identity",
         "az login",
         "AZURE_FEDERATED_TOKEN_FILE gave no",
-        "AZURE_CLIENT_SECRET answered HTTP 401",
+        "AZURE_CLIENT_SECRET answered HTTP 401 with AADSTS7000215",
         "user-assigned",
     ] {
         assert!(said.contains(way) && !said.contains(SECRET), "{way}: {said}");
@@ -97,4 +97,24 @@ async fn a_managed_identity_that_works_is_kept_whatever_the_variables_say() {
     let managed = Mock::start(move |_| Some(Json(token.clone()).into_response())).await;
     site(authority, &managed, service).await.env("AZURE_CLIENT_SECRET", SECRET).run("published").await;
     assert!(authority.asked().is_empty() && !managed.asked()[0].uri.contains("client_id"));
+}
+
+#[tokio::test]
+async fn a_managed_identity_that_is_busy_is_asked_again_whatever_its_body() {
+    let [authority, _, service] = &mocks().await;
+    let token =
+        json!({ "access_token": "managed", "expires_on": "4000000000", "token_type": "Bearer", "resource": "" });
+    for (status, body) in [(500, ""), (503, "<html>"), (429, r#"{"error":"slow"}"#), (408, "{}")] {
+        let token = token.clone();
+        let managed = Mock::start(move |asked| {
+            Some(match asked.number {
+                0 => (StatusCode::from_u16(status).unwrap(), body).into_response(),
+                _ => Json(token.clone()).into_response(),
+            })
+        })
+        .await;
+        site(authority, &managed, service).await.env("AZURE_CLIENT_SECRET", SECRET).run("published").await;
+        assert!(authority.asked().is_empty(), "{status}");
+    }
+    assert!(service.asked().iter().all(|it| it.header("authorization") == Some("Bearer managed")));
 }

@@ -15,9 +15,11 @@ use azure_identity::{
     WorkloadIdentityCredentialOptions,
 };
 
+use super::token_client::{Refusal, TokenClient, entra_code_in};
 use crate::storage::retry::BRIEF;
 use crate::storage::token_cache::{Token, TokenCache};
 use crate::storage::{Attempt, Fault, Identity, Kind, is_loopback};
+use crate::text::root_cause;
 
 /// Off Azure the metadata address never answers, and `az` must get its turn within the same request.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -29,6 +31,13 @@ enum Way {
     AzureCli,
     FederatedToken,
     ClientSecret,
+}
+
+/// Why one way has given no token.
+struct Failure {
+    fault: Fault,
+    /// False if this way may work in a moment. To go on would then change who the job is.
+    may_try_the_next: bool,
 }
 
 impl Way {
@@ -46,64 +55,89 @@ impl Way {
         ways.into_iter().flatten().collect()
     }
 
-    /// A new one for each token, so that a federated token's file is read again.
-    fn provider(&self) -> azure_core_v1::Result<Arc<dyn Provider>> {
-        let options = |is_local, connect_timeout| {
-            let client = crate::http::client(is_local).redirect(reqwest::redirect::Policy::none());
-            let client = client.connect_timeout(connect_timeout).build().map_err(std::io::Error::other)?;
-            let transport = Some(Transport::new(Arc::new(client)));
-            azure_core_v1::Result::Ok(ClientOptions {
-                retry: RetryOptions::none(),
-                transport,
-                ..ClientOptions::default()
-            })
-        };
+    async fn token(&self, scopes: &[&str]) -> Result<AccessToken, Failure> {
+        let client = self.client().map_err(|error| Failure {
+            fault: Fault::new(Kind::Refused, root_cause(&error)),
+            may_try_the_next: false,
+        })?;
+        let client = Arc::new(TokenClient::new(client));
+        let asked = async { self.provider(Arc::clone(&client))?.get_token(scopes, None).await };
+        match asked.await {
+            Ok(token) => Ok(AccessToken::new(token.token.secret().to_owned(), token.expires_on)),
+            Err(error) => Err(self.explain(&error, client.refusal())),
+        }
+    }
+
+    fn client(&self) -> reqwest::Result<reqwest::Client> {
         let authority = variable("AZURE_AUTHORITY_HOST").and_then(|it| it.parse().ok());
-        let for_authority = || options(authority.as_ref().is_some_and(is_loopback), BRIEF);
+        let (is_local, connect_timeout) = match self {
+            Self::Managed(_) => (true, CONNECT_TIMEOUT),
+            _ => (authority.as_ref().is_some_and(is_loopback), BRIEF),
+        };
+        crate::http::client(is_local)
+            .redirect(reqwest::redirect::Policy::none())
+            .connect_timeout(connect_timeout)
+            .build()
+    }
+
+    /// Each token gets a new provider, so that a federated token's file is read again.
+    fn provider(&self, client: Arc<TokenClient>) -> azure_core_v1::Result<Arc<dyn Provider>> {
+        let client_options = ClientOptions {
+            retry: RetryOptions::none(),
+            transport: Some(Transport::new(client)),
+            ..ClientOptions::default()
+        };
         let needed = |name| variable(name).ok_or_else(|| std::io::Error::from(std::io::ErrorKind::InvalidInput));
         Ok(match self {
             Self::Managed(client_id) => ManagedIdentityCredential::new(Some(ManagedIdentityCredentialOptions {
                 user_assigned_id: client_id.clone().map(UserAssignedId::ClientId),
-                client_options: options(true, CONNECT_TIMEOUT)?,
+                client_options,
             }))?,
             Self::AzureCli => AzureCliCredential::new(None)?,
             Self::FederatedToken => WorkloadIdentityCredential::new(Some(WorkloadIdentityCredentialOptions {
-                credential_options: ClientAssertionCredentialOptions { client_options: for_authority()? },
+                credential_options: ClientAssertionCredentialOptions { client_options },
                 ..Default::default()
             }))?,
             Self::ClientSecret => ClientSecretCredential::new(
                 &needed("AZURE_TENANT_ID")?,
                 needed("AZURE_CLIENT_ID")?,
                 needed("AZURE_CLIENT_SECRET")?.into(),
-                Some(ClientSecretCredentialOptions { client_options: for_authority()? }),
+                Some(ClientSecretCredentialOptions { client_options }),
             )?,
         })
     }
 
-    /// In our own words, because the library's may quote a reply that holds a token.
-    fn explain(&self, error: &azure_core_v1::Error) -> Fault {
-        use azure_core_v1::error::ErrorKind::{Connection, Io};
+    /// The words are our own, because the library's may quote a reply that holds a token.
+    fn explain(&self, error: &azure_core_v1::Error, refusal: Option<&Refusal>) -> Failure {
+        let refused = |detail| Failure { fault: Fault::new(Kind::Refused, detail), may_try_the_next: true };
+        let busy = |detail, may_try_the_next| Failure { fault: Fault::new(Kind::Busy, detail), may_try_the_next };
+        let with_code = |code: Option<&String>| code.map(|code| format!(" with {code}")).unwrap_or_default();
+        let mut causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
         let advice = match self {
             Self::AzureCli => {
-                return Fault::new(Kind::Refused, "`az account get-access-token` failed (off Azure, run `az login`)");
+                let code = with_code(causes.find_map(|cause| entra_code_in(&cause.to_string())).as_ref());
+                return refused(format!("`az account get-access-token` failed{code} (off Azure, run `az login`)"));
             }
             Self::Managed(_) => "check that it is assigned, and its client id",
             Self::FederatedToken | Self::ClientSecret => {
                 "check it, AZURE_TENANT_ID, AZURE_CLIENT_ID and AZURE_AUTHORITY_HOST"
             }
         };
-        let causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
-        let is_unreachable = causes.clone().any(|cause| cause.is::<reqwest::Error>());
-        let causes: Vec<&azure_core_v1::Error> = causes.filter_map(|cause| cause.downcast_ref()).collect();
-        match causes.iter().find_map(|cause| cause.http_status()).map(u16::from) {
-            Some(status @ (408 | 410 | 429 | 500..)) => {
-                Fault::new(Kind::Busy, format!("{self} answered HTTP {status}"))
+        match refusal {
+            Some(Refusal { status: status @ (408 | 410 | 429 | 500..), .. }) => {
+                busy(format!("{self} answered HTTP {status}"), false)
             }
-            Some(status) => Fault::new(Kind::Refused, format!("{self} answered HTTP {status} ({advice})")),
-            None if is_unreachable && causes.iter().any(|cause| matches!(cause.kind(), Io | Connection)) => {
-                Fault::new(Kind::Busy, format!("{self} cannot be reached"))
+            Some(Refusal { status, code }) => {
+                refused(format!("{self} answered HTTP {status}{} ({advice})", with_code(code.as_ref())))
             }
-            None => Fault::new(Kind::Refused, format!("{self} gave no token ({advice})")),
+            None if causes.any(|cause| cause.downcast_ref::<reqwest::Error>().is_some_and(|it| !it.is_builder())) => {
+                // Only the metadata address may rightly be absent: the same settings are used off Azure.
+                busy(
+                    format!("{self} cannot be reached"),
+                    matches!(self, Self::Managed(_)) && variable("IDENTITY_ENDPOINT").is_none(),
+                )
+            }
+            None => refused(format!("{self} gave no token ({advice})")),
         }
     }
 }
@@ -156,17 +190,18 @@ impl SignIn {
         let (mut kind, mut reasons) = (Kind::Refused, Vec::new());
         let scopes = Vec::from_iter(scopes.iter().map(String::as_str));
         for way in self.used.get().map_or(&self.ways[..], std::slice::from_ref) {
-            let asked = async { way.provider()?.get_token(&scopes, None).await };
-            match asked.await {
+            match way.token(&scopes).await {
                 Ok(token) => {
                     tracing::debug!("signed in through {way}");
                     self.used.get_or_init(|| way.clone());
-                    return Ok(AccessToken::new(token.token.secret().to_owned(), token.expires_on));
+                    return Ok(token);
                 }
-                Err(error) => {
-                    let fault = way.explain(&error);
+                Err(Failure { fault, may_try_the_next }) => {
                     kind = if fault.is_transient() { fault.kind } else { kind };
                     reasons.push(fault.detail);
+                    if !may_try_the_next {
+                        break;
+                    }
                 }
             }
         }

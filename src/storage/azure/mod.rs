@@ -11,6 +11,7 @@ mod put_blob;
 mod replies;
 #[cfg(test)]
 mod tests;
+mod token_client;
 mod transport;
 
 use std::ops::Range;

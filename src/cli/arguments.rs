@@ -28,6 +28,9 @@ pub enum Command {
     Init(Init),
     /// Try on your storage all that the job relies on; exit 1 if anything fails
     Doctor {
+        /// Also send a test notice to NotifyUrl
+        #[arg(long)]
+        notify: bool,
         #[command(flatten)]
         format: Printing,
         #[command(flatten)]

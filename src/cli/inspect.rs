@@ -6,7 +6,7 @@ use super::arguments::{JobFlags, Printing};
 use super::output::{Exit, Failure, exit_code};
 use crate::inspect;
 use crate::inspect::explain::ReportState;
-use crate::runtime::{Job, Verdict};
+use crate::runtime::Job;
 use crate::settings::Settings;
 use crate::storage::Connector;
 use crate::telemetry::{Metrics, Progress};
@@ -14,8 +14,7 @@ use crate::telemetry::{Metrics, Progress};
 pub async fn status(flags: &JobFlags, check: bool, max_age: Option<Duration>, format: Printing) -> Exit {
     let status = inspect::status::status(&open(flags)?).await;
     format.print(&status)?;
-    let is_well = status.readable
-        && !(check && (status.state.needs_a_person() || status.state == Verdict::Paused || status.is_exposed));
+    let is_well = status.readable && !(check && status.needs_a_person());
     let Some(max_age) = max_age.filter(|_| is_well) else { return Ok(exit_code(is_well)) };
     match status.published {
         None => Err(Failure::NeverPublished),

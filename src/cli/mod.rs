@@ -39,7 +39,7 @@ pub fn main() -> ExitCode {
 async fn dispatch(command: Command) -> Exit {
     match command {
         Command::Init(options) => init::init(&options).await,
-        Command::Doctor { format, settings } => doctor::doctor(&settings, format).await,
+        Command::Doctor { notify, format, settings } => doctor::doctor(&settings, notify, format).await,
         Command::Run(options) => run::run(&options).await,
         Command::Split(options) => split::split(&options).await,
         Command::Cursor(command) => cursor::cursor(command).await,

@@ -10,17 +10,21 @@ use crate::storage::RefusedBlobs;
 
 /// If more wait, the oldest are dropped.
 const MOST_WAITING: usize = 10;
+/// One try may fail by chance.
+const LASTING_FAILURES: u32 = 2;
 
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Outbox {
     /// Oldest first. The last stays when it is sent, so that it is not posted again.
     notices: Vec<Notice>,
     /// The id of the last that was sent. Until a worker has a `NotifyUrl`, only the newest notice is kept.
     sent: Option<u64>,
+    /// How many tries in a row have failed, up to [`LASTING_FAILURES`], and why the last did.
+    failures: Option<(u32, String)>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Notice {
     pub id: u64,
     /// Its number.
@@ -69,11 +73,19 @@ impl Outbox {
         self.notices.iter().filter(|it| Some(it.id) > self.sent)
     }
 
-    pub fn is_sent_up_to(&self, id: u64) -> bool {
-        self.notices.is_empty() || self.sent >= Some(id)
+    /// A worker has sent the notices up to this id, and perhaps failed with the next.
+    pub fn note_try(&mut self, sent: u64, failure: Option<&str>) {
+        self.sent = self.sent.max(Some(sent));
+        let count = self.failures.as_ref().map_or(1, |(count, _)| LASTING_FAILURES.min(count + 1));
+        self.failures = failure.filter(|_| self.waiting().next().is_some()).map(|cause| (count, cause.to_owned()));
     }
 
-    pub fn mark_sent_up_to(&mut self, id: u64) {
-        self.sent = self.sent.max(Some(id));
+    /// Why a notice keeps failing, if one does.
+    pub fn lasting_failure(&self) -> Option<&str> {
+        self.failures.as_ref().filter(|(count, _)| *count >= LASTING_FAILURES).map(|(_, cause)| cause.as_str())
+    }
+
+    pub fn forget_failures(&mut self) {
+        self.failures = None;
     }
 }

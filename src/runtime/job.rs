@@ -10,7 +10,7 @@ use super::state_file::StateFile;
 use crate::cursor::{AggregateCursor, DurableCursor, MemoryCursor};
 use crate::deploy::Destination;
 use crate::release::{GenerationSettings, Request};
-use crate::settings::{NotifyUrl, Output, Settings, Writing};
+use crate::settings::{Output, Settings, Webhook, Writing};
 use crate::snapshot::Sizes;
 use crate::source::Source;
 use crate::storage::{Access, Address, Connector, Storage, Time};
@@ -36,7 +36,7 @@ pub struct Job {
     pub sizes: Sizes,
     /// The runtime on which `run` sends reports. With `None`, it does so beside its other tasks.
     pub network_thread: Option<Handle>,
-    pub notify_url: Option<NotifyUrl>,
+    pub webhook: Option<Webhook>,
     pub metrics: Metrics,
     pub progress: Progress,
 }
@@ -44,7 +44,7 @@ pub struct Job {
 impl Job {
     /// Makes no request.
     pub fn open(settings: &Settings, connector: &Connector, metrics: Metrics, progress: Progress) -> Result<Self> {
-        let Settings { source, work, output, dependency_cursors, notify_url } = settings;
+        let Settings { source, work, output, dependency_cursors, webhook } = settings;
         let access = settings.destination_access();
         if output.public_access && access == Access::Private {
             tracing::warn!("DestinationPublicAccess is ignored, as that container also holds the work area");
@@ -68,7 +68,7 @@ impl Job {
             writing: output.writing.clone(),
             sizes: Sizes::USUAL,
             network_thread: None,
-            notify_url: notify_url.clone(),
+            webhook: webhook.clone(),
             metrics,
             progress,
         })
@@ -91,7 +91,7 @@ impl Job {
             writing: writing.clone(),
             sizes,
             network_thread: None,
-            notify_url: None,
+            webhook: None,
             metrics: Metrics::default(),
             progress: Progress::default(),
         }

@@ -19,6 +19,7 @@ mod find;
 mod finish;
 pub mod hiding;
 mod job;
+mod notice_body;
 pub mod notify;
 pub mod operator;
 mod outcome;

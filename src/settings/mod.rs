@@ -17,10 +17,9 @@ mod source;
 mod tests;
 mod unique_keys;
 mod values;
+mod webhook;
 
 use std::num::NonZeroU32;
-
-use url::Url;
 
 use self::defaults::Defaults;
 use crate::cursor::CursorUrl;
@@ -34,6 +33,7 @@ pub use mistyped::expect_local_path;
 pub use names::is_structured;
 pub use source::SourceSettings;
 pub use values::Values;
+pub use webhook::{NoticeFormat, Webhook};
 
 const MOST_WRITES_PER_SECOND: NonZeroU32 = NonZeroU32::new(10_000_000).unwrap();
 const KEPT_GENERATIONS: usize = 3;
@@ -66,23 +66,7 @@ pub struct Settings {
     pub work: Option<Location>,
     pub output: Output,
     pub dependency_cursors: Vec<CursorUrl>,
-    pub notify_url: Option<NotifyUrl>,
-}
-
-/// Whoever has it can post to the chat, so it is never shown.
-#[derive(Clone)]
-pub struct NotifyUrl(Url);
-
-impl NotifyUrl {
-    pub fn expose(&self) -> &Url {
-        &self.0
-    }
-}
-
-impl std::fmt::Debug for NotifyUrl {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_tuple("NotifyUrl").finish_non_exhaustive()
-    }
+    pub webhook: Option<Webhook>,
 }
 
 impl Settings {
@@ -99,10 +83,6 @@ impl Settings {
         let work = has_work.then(|| Self::work_only(values)).transpose()?;
         let output = Output::read(values)?;
         location::keep_apart(source.stored(), work.as_ref(), &output.destination, &output.rules.shaping)?;
-        let web_url = |name, text: &str| {
-            let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-            url.ok_or_else(|| Error::new(name, "holds something that is not an http or https URL"))
-        };
         let name = "DependencyCursorUrls";
         let dependency_cursors = values
             .list(name)?
@@ -112,8 +92,7 @@ impl Settings {
         if source.stored().is_none() && !dependency_cursors.is_empty() {
             return Err(Error::new(name, "cannot be waited for, since a file on the web has no time of its own"));
         }
-        let notify_url = values.get("NotifyUrl")?.map(|text| web_url("NotifyUrl", text).map(NotifyUrl)).transpose()?;
-        Ok(Self { source, work, output, dependency_cursors, notify_url })
+        Ok(Self { source, work, output, dependency_cursors, webhook: Webhook::read(values)? })
     }
 
     /// For a container that the job creates. The work area is never made public with it.

@@ -59,6 +59,7 @@ pub(super) const NAMES: &[&str] = &[
     "CacheControl",
     "KeepGenerations",
     "NotifyUrl",
+    "NotifyFormat",
     "JobName",
     "InstanceName",
 ];

@@ -24,7 +24,8 @@ pub struct Diagnosis {
     checks: Vec<Finding>,
 }
 
-pub async fn doctor(settings: &Settings, connector: &Connector) -> Result<Diagnosis> {
+/// `notifies` sends a test notice.
+pub async fn doctor(settings: &Settings, connector: &Connector, notifies: bool) -> Result<Diagnosis> {
     let job = Job::open(settings, connector, Default::default(), Default::default())?;
     let work = async {
         let Some(work) = &settings.work else { return Ok(Trial::default()) };
@@ -50,13 +51,25 @@ pub async fn doctor(settings: &Settings, connector: &Connector) -> Result<Diagno
     checks.extend(destination.exposure.into_iter().flat_map(of_destination_account));
     checks.extend(clocks(&[work.clocks, destination.clocks].concat()));
     checks.extend(cursors);
-    if let Some(url) = &settings.notify_url {
-        checks.push(match notify::probe(url).await {
-            Ok(_) => Finding::new("notices", Health::Ok, "NotifyUrl's host answers; nothing was posted to it"),
-            Err(cause) => Finding::new("notices", Health::Failed, format!("{cause}; check NotifyUrl")),
-        });
-    }
+    checks.extend(notices(&job, notifies).await);
     Ok(Diagnosis { checks })
+}
+
+async fn notices(job: &Job, notifies: bool) -> Option<Finding> {
+    let tried = match (&job.webhook, notifies) {
+        (None, false) => return None,
+        (None, true) => Err("there is nowhere to send a test".to_owned()),
+        (Some(webhook), false) => {
+            notify::probe(webhook).await.map(|()| "NotifyUrl's host answers; `doctor --notify` sends a test")
+        }
+        (Some(webhook), true) => notify::send_test(webhook, &job.destination.address())
+            .await
+            .map(|()| "NotifyUrl has taken a test; see that it shows in the chat"),
+    };
+    Some(match tried {
+        Ok(detail) => Finding::new("notices", Health::Ok, detail),
+        Err(cause) => Finding::new("notices", Health::Failed, format!("{cause}; check NotifyUrl")),
+    })
 }
 
 async fn source(job: &Job) -> Vec<Finding> {

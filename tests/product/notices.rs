@@ -115,3 +115,55 @@ async fn doctor_tries_the_url_without_posting_and_init_does_not_write_it() {
     }
     assert!(!site.read("report-fanout.json").contains(SECRET));
 }
+
+#[tokio::test]
+async fn each_service_gets_the_payload_that_it_asks_for() {
+    let (site, mock, _) = receiver().await;
+    site.deliver(&[&lines(0..2)]);
+    for format in ["slack", "google-chat", "discord", "teams", "json"] {
+        site.exits(0, &format!("doctor --notify --set NotifyFormat={format}")).await;
+    }
+    let [slack, google, discord, teams, plain] = &notices(&mock)[..] else { panic!("not one test each") };
+    let text = &plain["text"];
+    assert_eq!(*plain, json!({ "text": text, "state": "test", "generation": null, "reason": null }));
+    assert_eq!([slack, google], [&json!({ "text": text }); 2]);
+    assert_eq!(*discord, json!({ "content": text, "allowed_mentions": { "parse": [] } }));
+    let card = &teams["attachments"][0];
+    assert_eq!(
+        [&teams["type"], &card["contentType"], &card["content"]["type"]],
+        ["message", "application/vnd.microsoft.card.adaptive", "AdaptiveCard"]
+    );
+    assert_eq!([&card["content"]["body"][0]["text"], &teams["text"]], [text; 2]);
+
+    site.exits(0, "run --set NotifyFormat=discord").await;
+    assert!(notices(&mock)[5]["content"].as_str().unwrap().starts_with("Published: generation 1"));
+}
+
+#[tokio::test]
+async fn a_test_notice_that_is_refused_or_has_nowhere_to_go_fails_doctor() {
+    let (site, _mock, status) = receiver().await;
+    site.deliver(&[&lines(0..2)]);
+    status.store(400, Ordering::Relaxed);
+    assert!(site.exits(1, "doctor --notify").await.out.contains("HTTP 400"));
+    assert!(site.unset("NotifyUrl").exits(1, "doctor --notify").await.out.contains("check NotifyUrl"));
+}
+
+#[tokio::test]
+async fn a_notice_that_keeps_failing_fails_the_check_until_it_is_sent_or_the_url_is_removed() {
+    let (site, _mock, status) = receiver().await;
+    for (count, mending) in [(4, "run"), (5, "run --set NotifyUrl=")] {
+        status.store(404, Ordering::Relaxed);
+        site.publish(&lines(0..count)).await;
+        site.exits(0, "status --check").await;
+        site.run("upToDate").await;
+        assert!(
+            site.exits(1, "status --check --set NotifyUrl=")
+                .await
+                .out
+                .contains("keeps failing, because it answered HTTP 404")
+        );
+        status.store(200, Ordering::Relaxed);
+        site.exits(0, mending).await;
+        site.exits(0, "status --check").await;
+    }
+}

@@ -50,6 +50,8 @@ pub struct Status {
     /// Whether something that is hidden may still be public.
     #[serde(skip)]
     pub is_exposed: bool,
+    #[serde(skip)]
+    pub has_failing_notice: bool,
 }
 
 #[derive(Debug, Default, Serialize)]
@@ -115,6 +117,12 @@ async fn fill_in(status: &mut Status, job: &Job, View { work, stored }: View) ->
     let Outcome { totals, written, deleted, warnings, .. } =
         Outcome::of_published(Verdict::Published, release).with_data_warnings(&work).await;
     (status.reports, status.written, status.deleted, status.warnings) = (totals.reports, written, deleted, warnings);
+    if let Some(cause) = release.outbox.lasting_failure() {
+        status
+            .warnings
+            .push(format!("NotifyUrl keeps failing, because {cause}; mend it, and test it with `doctor --notify`"));
+        status.has_failing_notice = true;
+    }
     let published = release.published_generation();
     let newer = release.guard_hold().map(|(it, _)| it).or(release.unfinished());
     if let Some(newer) = newer.filter(|it| published.is_none_or(|published| published.number != it.number)) {
@@ -165,6 +173,13 @@ async fn fill_in(status: &mut Status, job: &Job, View { work, stored }: View) ->
         status.published = status.published.or(status.source);
     }
     Ok(())
+}
+
+impl Status {
+    /// Whether `--check` fails.
+    pub fn needs_a_person(&self) -> bool {
+        self.state.needs_a_person() || self.state == Verdict::Paused || self.is_exposed || self.has_failing_notice
+    }
 }
 
 impl PastGeneration {

@@ -14,6 +14,9 @@ def publish(settings_file: str) -> None:
     # The table has just been written, so `waiting` and `paused` are failures here too.
     if outcome["state"] not in ("published", "upToDate"):
         raise RuntimeError(f"{outcome['state']}: {outcome['reason']}")
+    # With a folder for each day, the site can be up to date with yesterday's while today's is not ready.
+    if outcome["newerDataNotReady"]:
+        raise RuntimeError("; ".join(outcome["warnings"]))
     print(f"Generation {outcome['generation']} has {outcome['reports']} reports.")
 
 

@@ -1,7 +1,9 @@
 //! Says what a run would do. It makes the run's own changes, to a copy of the state.
 
 use crate::deploy::Comparer;
-use crate::release::{Decision, Evidence, Held, RestartPolicy, Review, ReviewOutcome, SkipReason, Stage};
+use crate::release::{
+    Decision, Evidence, Held, RestartPolicy, Review, ReviewOutcome, SkipReason, Stage, newer_data_in_words,
+};
 use crate::runtime::upgrade::look;
 use crate::runtime::{
     Error, Forecast, Hider, Job, Outcome, Result, State, Verdict, View, evidence, hiding, target_of_candidate,
@@ -18,7 +20,7 @@ async fn rehearse(job: &Job, View { work, mut stored }: View, force: bool) -> Re
     let (finder, policy) = (job.patient_finder(), RestartPolicy::first(force));
     stored.state.change_release(|release, _| release.drop_outdated(&job.settings));
     let found = finder.assess(&stored, policy).await?;
-    let mut new_layout = None;
+    let (mut new_layout, not_ready) = (None, newer_data_in_words(&found.survey));
     match (&found.decision, found.survey.signal.clone()) {
         (Decision::Begin(_) | Decision::Defer, Ok(signal)) => {
             let new = finder.new_generation(&stored, found.survey, &signal, policy, None).await?;
@@ -35,6 +37,7 @@ async fn rehearse(job: &Job, View { work, mut stored }: View, force: bool) -> Re
     let Some(generation) = release.unfinished().filter(|_| release.pause.is_none()) else {
         let outcome = Outcome::of_decision(&found.decision, release, &job.source.address());
         return Ok(outcome
+            .beside_newer_data(not_ready)
             .minding_refusals(release)
             .minding_exposure(release, &job.settings)
             .with_data_warnings(&work)
@@ -69,7 +72,7 @@ async fn rehearse(job: &Job, View { work, mut stored }: View, force: bool) -> Re
     } else if release.coming().is_none() {
         hiding::rehearse(job, work, state).await?;
     }
-    let outcome = foretell(job, work, state, &assembler).await?;
+    let outcome = foretell(job, work, state, &assembler).await?.beside_newer_data(not_ready);
     // A run that only takes members down still has to say that newer data waits.
     let waiting = Outcome::of_decision(&found.decision, release, &job.source.address());
     Ok(match waiting.reason.filter(|_| waiting.state.needs_a_person() && !outcome.state.needs_a_person()) {

@@ -47,6 +47,6 @@ pub use self::outbox::{Event, Notice, Outbox};
 pub use self::published::{Deployed, Kept, PendingRetry, Published};
 pub use self::review::{Review, ReviewOutcome, Terms};
 pub use self::settings::{GenerationSettings, GuardSwitches, Holding, Pruning, Serving};
-pub use self::skip_reason::SkipReason;
+pub use self::skip_reason::{SkipReason, newer_data_in_words};
 pub use self::state::{Pause, Release};
 pub use self::warning::ReleaseWarning;

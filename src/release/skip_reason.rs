@@ -6,8 +6,8 @@ use super::guards::wording::Held;
 use super::state::Pause;
 use crate::cursor::Timestamp;
 use crate::snapshot::DataError;
-use crate::source::{Logged, MARKER, NotReady, SourceProblem};
-use crate::text::counted;
+use crate::source::{Logged, MARKER, NotReady, SourceProblem, Survey};
+use crate::text::{age, counted};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum SkipReason {
@@ -117,7 +117,7 @@ impl SkipReason {
 }
 
 fn of_waiting(why: &NotReady, source: &str) -> String {
-    let time = |time: &Duration| humantime::format_duration(Duration::from_secs(time.as_secs()));
+    let time = |time: &Duration| age(time.as_secs());
     match why {
         NotReady::Empty => format!("{source} holds nothing, and no {MARKER}; if upstream has run, check the path"),
         NotReady::NoFile(address) => format!("{address} does not exist; if upstream has run, check the path"),
@@ -132,9 +132,10 @@ fn of_waiting(why: &NotReady, source: &str) -> String {
             )
         }
         NotReady::Unsettled { age, settle } => {
-            format!("{source} changed {} ago, and Settle is {}", time(age), time(settle))
+            format!("{source} changed {} ago, and Settle is {}", time(age), humantime::format_duration(*settle))
         }
         NotReady::Uncommitted(start) => format!("{source} has no {MARKER}, and Databricks has not committed {start}"),
+        NotReady::NotDue => format!("{source} is ahead of DependencyCursorUrls"),
         NotReady::NoFolder(count) => {
             format!(
                 "of {} at {source} none has a {MARKER}; if upstream writes none, set Settle",
@@ -142,4 +143,9 @@ fn of_waiting(why: &NotReady, source: &str) -> String {
             )
         }
     }
+}
+
+/// Says that the source has newer data than what the survey has found, if it has.
+pub fn newer_data_in_words(survey: &Survey) -> Option<String> {
+    survey.passed_over.as_ref().map(|(address, why)| format!("newer data is not ready: {}", of_waiting(why, address)))
 }

@@ -10,7 +10,7 @@ use super::job::Job;
 use super::state::State;
 use super::state_file::StoredState;
 use super::upgrade;
-use crate::release::{Decision, Release, RestartPolicy, decide_on_pause};
+use crate::release::{Decision, Release, RestartPolicy, decide_on_pause, newer_data_in_words};
 use crate::storage::Time;
 use crate::work::unless_damaged;
 
@@ -25,6 +25,8 @@ pub struct Decided {
     pub decision: Decision,
     /// The state after the decision, with any new candidate.
     pub state: State,
+    /// Says that the source has newer data, which is not ready.
+    pub not_ready: Option<String>,
 }
 
 pub fn hours_between(earlier: impl Into<DateTime<Utc>>, later: Time) -> f64 {
@@ -40,7 +42,7 @@ impl Finder<'_> {
             let mut stored = upgrade::open(self.job).await?;
             self.record_metrics(&stored);
             if let Some(decision) = decide_on_pause(&stored.state.release) {
-                return Ok(Decided { decision, state: stored.state });
+                return Ok(Decided { decision, state: stored.state, not_ready: None });
             }
             let dropped = stored
                 .state
@@ -65,7 +67,7 @@ impl Finder<'_> {
                 metrics.record("SourceReportAgeHours", hours_between(signal.time, survey.now));
             }
 
-            let mut announcement = None;
+            let (mut announcement, not_ready) = (None, newer_data_in_words(&survey));
             match &decision {
                 Decision::Begin(signal) => {
                     announcement = Some(Box::pin(self.begin(&mut stored, survey, signal, policy)).await?)
@@ -77,12 +79,12 @@ impl Finder<'_> {
             let mends = is_first_look && self.mend_published(&mut stored, is_site_gone?);
             let is_changed = matches!(decision, Decision::Begin(_) | Decision::Reconsider | Decision::DropHold);
             if !(is_changed || mends || dropped.is_some()) {
-                return Ok(Decided { decision, state: stored.state });
+                return Ok(Decided { decision, state: stored.state, not_ready });
             }
             if self.job.state.replace(stored.etag.as_ref(), stored.state.clone()).await?.is_some() {
                 dropped.into_iter().for_each(warn_of_dropped);
                 announcement.inspect(|words| tracing::info!("{words}"));
-                return Ok(Decided { decision, state: stored.state });
+                return Ok(Decided { decision, state: stored.state, not_ready });
             }
         }
     }

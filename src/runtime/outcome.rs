@@ -26,6 +26,7 @@ pub enum Verdict {
 }
 
 #[derive(Debug, Default, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Outcome {
     pub state: Verdict,
     pub reason: Option<String>,
@@ -38,6 +39,8 @@ pub struct Outcome {
     pub written: u64,
     pub deleted: u64,
     pub warnings: Vec<String>,
+    /// Whether the source has newer data that is not ready. A warning then says why.
+    pub newer_data_not_ready: bool,
     #[serde(flatten)]
     pub changes: Option<Forecast>,
     /// The snapshot whose warnings are not yet among `warnings`.
@@ -98,6 +101,10 @@ impl Outcome {
     pub fn warning_of(mut self, warnings: &[impl ToString]) -> Self {
         self.warnings.extend(warnings.iter().map(ToString::to_string));
         self
+    }
+
+    pub fn beside_newer_data(self, not_ready: Option<String>) -> Self {
+        Self { newer_data_not_ready: not_ready.is_some(), ..self }.warning_of(not_ready.as_slice())
     }
 
     pub fn because(self, reason: impl ToString) -> Self {

@@ -76,7 +76,7 @@ async fn pass(job: &Arc<Job>, force: bool, stop: &CancellationToken) -> Result<O
         };
         if let Some(outcome) = conclude(job, &found, &state.release, published_epoch(&state) != published_before) {
             let outcome = outcome.minding_refusals(&state.release).minding_exposure(&state.release, &job.settings);
-            return Ok(Some(outcome.with_data_warnings(&job.work).await));
+            return Ok(Some(outcome.beside_newer_data(found.not_ready).with_data_warnings(&job.work).await));
         }
         tracing::info!("the source has changed");
     }
@@ -131,7 +131,7 @@ fn conclude(job: &Job, found: &Decided, release: &Release, has_published: bool) 
 }
 
 /// Whether what became of a generation is the result: the pass has found it, or it came later and nothing was published.
-fn is_followed(Decided { decision, state }: &Decided, generation: GenerationId, has_published: bool) -> bool {
+fn is_followed(Decided { decision, state, .. }: &Decided, generation: GenerationId, has_published: bool) -> bool {
     let release = &state.release;
     let reported = match decision {
         Decision::Failed(SkipReason::Bad(_)) => release.candidate_generation(),

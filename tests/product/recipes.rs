@@ -55,3 +55,29 @@ async fn a_join_of_two_tables_is_published_through_duckdb() {
     assert_eq!(site.read("out/007.json"), r#"{"sku":"007","title":"Lamp","in_stock":3}"#);
     assert_eq!(site.ids(), ["007", "8"]);
 }
+
+#[tokio::test]
+async fn the_step_after_spark_fails_while_the_newest_folder_is_not_ready() {
+    let site = Site::standard().set("Source", "in/*");
+    for (name, text) in [
+        ("report-fanout.json", "{}"),
+        ("in/01/part-0.json", &lines(0..3)),
+        ("in/01/_SUCCESS", ""),
+        ("in/02/part-0.json", &lines(0..4)),
+        ("in/logs/a.log", ""),
+    ] {
+        site.write(name, text);
+    }
+    for _ in ["published", "upToDate"] {
+        let ended = follow(&site, "python3", "after_spark.py", "report-fanout.json").await;
+        assert!(ended.code == Some(1) && ended.log.contains("in/02/ has held 1 part"), "{ended:?}");
+    }
+    for command in ["run", "run --dry-run", "status"] {
+        assert!(site.exits(0, command).await.out.contains("Warning: newer data is not ready"), "{command}");
+    }
+    site.write("in/02/_SUCCESS", "");
+    assert_eq!(
+        follow(&site, "python3", "after_spark.py", "report-fanout.json").await.out,
+        "Generation 2 has 4 reports.\n"
+    );
+}

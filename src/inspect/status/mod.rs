@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use crate::cursor::{ReadCursor, Timestamp};
 use crate::release::{Decision, Exposure, Generation, HistoryEntry, Release, RestartPolicy, SkipReason};
+use crate::release::newer_data_in_words;
 use crate::runtime::upgrade::look;
 use crate::runtime::{Job, Outcome, Result, Verdict, View, hours_between};
 use crate::snapshot::{DataError, Totals};
@@ -138,6 +139,7 @@ async fn fill_in(status: &mut Status, job: &Job, View { work, stored }: View) ->
     status.generation = parts::progress(&work, state, &claims).await.map_err(|error| error.beside(release.held()))?;
 
     let found = job.finder().assess(&stored, RestartPolicy::OnNewSettings).await?;
+    status.warnings.extend(newer_data_in_words(&found.survey));
     status.upstream_cursor = Some(found.window.back).filter(|back| *back < Timestamp::MAX);
     status.source = found.survey.signal.ok().map(|signal| Data::new(Timestamp::clamped(signal.time), found.survey.now));
     let source = job.source.address();

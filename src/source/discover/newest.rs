@@ -14,7 +14,7 @@ impl Source {
         // Each with how many wildcards are left below it. The greatest name is last.
         let mut to_visit = vec![(String::new(), self.wildcards)];
         let (mut not_ready, mut not_due, mut now) = (Vec::new(), None, Time::default());
-        let mut unsettled: Option<Survey> = None;
+        let (mut unsettled, mut passed_over) = (None::<Survey>, None);
         while let Some((path, wildcards)) = to_visit.pop() {
             if wildcards > 0 {
                 let listing = listing::list(&self.storage, &path, "", false).await?;
@@ -40,8 +40,14 @@ impl Source {
             let Some(mut survey) = survey else { continue };
             survey.fingerprint = survey.fingerprint.in_folder(&survey.place.folder);
             survey.newer_settles_in = unsettled.as_ref().and_then(Survey::settles_in);
+            if survey.signal.as_ref().is_ok_and(|signal| signal.time <= due_until) {
+                return Ok(Survey { passed_over, ..survey });
+            }
+            // A folder of other files, such as logs, is no data.
+            let why = Some(survey.signal.clone().err().unwrap_or(NotReady::NotDue))
+                .filter(|why| !matches!(why, NotReady::NoMarkerOrPart(_)));
+            passed_over = passed_over.or(why.map(|why| (self.storage.address(&path), why)));
             match &survey.signal {
-                Ok(signal) if signal.time <= due_until => return Ok(survey),
                 Ok(_) => not_due = Some(survey),
                 Err(NotReady::Unsettled { .. }) => unsettled = unsettled.or(Some(survey)),
                 Err(_) => not_ready.push(survey.place),

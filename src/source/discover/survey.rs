@@ -20,6 +20,8 @@ pub struct Survey {
     pub problem: Option<SourceProblem>,
     /// Under `*`, how long the greatest name that is still settling needs, if it was passed over for this one.
     pub newer_settles_in: Option<Duration>,
+    /// Under `*`, the address of the greatest name that was passed over for this one, and why.
+    pub passed_over: Option<(String, NotReady)>,
     /// Visible files and folders that are no parts.
     pub ignored: Vec<String>,
     /// The store's own clock.
@@ -56,6 +58,8 @@ pub enum NotReady {
     Uncommitted(String),
     /// None of so many folders that fit the `*` is ready.
     NoFolder(u64),
+    /// It is complete, but upstream cursors have not reached its time.
+    NotDue,
 }
 
 /// Why data that is ready cannot be read.
@@ -84,6 +88,7 @@ impl Survey {
             late_part: None,
             problem: None,
             newer_settles_in: None,
+            passed_over: None,
             ignored: Vec::new(),
             now,
         }

@@ -1,4 +1,4 @@
-# For a tag such as v0.2.0, publishes the static program, the function app's zip and the wheels.
+# For a tag such as v0.3.0, publishes the static program, the function app's zip and the wheels.
 # It has never been run, and nothing has been built for macOS or Windows.
 name: release
 
@@ -13,7 +13,7 @@ jobs:
   wheel:
     strategy:
       matrix:
-        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-14, windows-2022]
+        os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, windows-2022]
     runs-on: ${{ matrix.os }}
     steps:
       - uses: actions/checkout@v4

@@ -71,6 +71,8 @@ mod others_files;
 mod ownership;
 mod package;
 mod page;
+#[cfg(target_os = "linux")]
+mod pages_recipe;
 mod pieces;
 mod places;
 mod privacy;

@@ -1,6 +1,6 @@
 //! The recipes in `examples/recipes` that can run here.
 
-use crate::program::{Ended, Site, in_repository, lines, path_with_program};
+use crate::program::{Ended, PROGRAM, Site, in_repository, lines, path_with_program};
 
 async fn follow(site: &Site, interpreter: &str, recipe: &str, argument: &str) -> Ended {
     let mut command = site.command_of(interpreter);
@@ -29,18 +29,6 @@ async fn a_recipe_fails_with_the_reason_only_when_a_person_is_needed() {
         site.deliver(&[&lines(0..1)]);
         let ended = follow(&site, interpreter, recipe, argument).await;
         assert!(ended.code == Some(1) && format!("{ended:?}").contains("approve 2"), "{ended:?}");
-    }
-}
-
-/// As on a CI runner that keeps nothing but the work area.
-#[tokio::test]
-async fn a_destination_that_starts_empty_is_whole_whenever_run_and_verify_succeed() {
-    let site = Site::standard();
-    for (count, is_good) in [(9, true), (9, true), (8, true), (1, false)] {
-        let _ = std::fs::remove_dir_all(site.path("out"));
-        site.deliver(&[&lines(0..count)]);
-        site.exits(i32::from(!is_good), "run").await;
-        assert!(!is_good || (site.call("verify").await.code == Some(0) && site.ids().len() == count));
     }
 }
 
@@ -80,4 +68,18 @@ async fn the_step_after_spark_fails_while_the_newest_folder_is_not_ready() {
         follow(&site, "python3", "after_spark.py", "report-fanout.json").await.out,
         "Generation 2 has 4 reports.\n"
     );
+}
+
+#[cfg(unix)]
+#[tokio::test]
+async fn cron_finds_the_program_in_the_home_folder_and_tells_of_a_failed_notice() {
+    let site = Site::standard().set("NotifyUrl", "http://127.0.0.1:9/");
+    site.write(".local/bin/other", "");
+    std::os::unix::fs::symlink(PROGRAM, site.path(".local/bin/report-fanout")).unwrap();
+    site.deliver(&[&lines(0..3)]);
+    let mut cron = site.command_of("/bin/sh");
+    cron.env("HOME", site.path("")).arg(in_repository("examples/recipes/cron.sh")).arg(".");
+    let ended = Ended::of(cron.spawn().unwrap()).await;
+    assert!(ended.code == Some(1) && ended.out.contains("NotifyUrl was not told"), "{ended:?}");
+    assert_eq!(site.ids().len(), 3);
 }

@@ -12,7 +12,7 @@ use indicatif::HumanCount;
 
 use super::Handler;
 use super::envelope::ErrorReply;
-use crate::cursor::{ReadCursor, document};
+use crate::cursor::{ReadCursor, Timestamp, document};
 use crate::inspect::diff::{self, Diff};
 use crate::inspect::status::{self, Status};
 use crate::release::HistoryEntry;
@@ -46,7 +46,12 @@ async fn status(handler: &Handler, headers: &HeaderMap) -> Result<Response, Erro
     let body = if accepted.to_ascii_lowercase().contains("text/html") {
         // The status matters more, and is shown even if this cannot be.
         let diff = diff::of_hold(&handler.job).await.inspect_err(|error| tracing::warn!("{error}")).ok().flatten();
-        Html(StatusPage { status: &status, diff }.render().map_err(ErrorReply::new)?).into_response()
+        Html(
+            StatusPage { status: &status, diff, time: Status::short_time(&Timestamp::clamped(chrono::Utc::now())) }
+                .render()
+                .map_err(ErrorReply::new)?,
+        )
+        .into_response()
     } else {
         Json(status).into_response()
     };
@@ -58,6 +63,8 @@ async fn status(handler: &Handler, headers: &HeaderMap) -> Result<Response, Erro
 struct StatusPage<'a> {
     status: &'a Status,
     diff: Option<Diff>,
+    /// When it was made.
+    time: String,
 }
 
 /// One figure over the recent generations.
@@ -76,11 +83,15 @@ struct Bar {
 impl StatusPage<'_> {
     fn tone(&self) -> &'static str {
         match self.status.state {
-            state if state.needs_a_person() => "problem",
+            Verdict::Paused if !self.status.is_site_gone() && !self.status.is_exposed => "paused",
+            _ if self.status.needs_a_person() => "problem",
             Verdict::UpToDate | Verdict::Published => "good",
-            Verdict::Paused => "paused",
             _ => "busy",
         }
+    }
+
+    fn seconds_to_refresh(&self) -> u32 {
+        if self.status.has_work { 5 } else { 30 }
     }
 
     fn charts(&self) -> [Chart; 3] {
@@ -102,4 +113,18 @@ impl StatusPage<'_> {
         };
         Chart { title, most: show(most), columns: history().map(column).collect() }
     }
+}
+
+/// Cuts a message into plain texts, each with the code that follows it in backticks. Our commands get the program's name.
+fn with_code(message: &str) -> Vec<(&str, Option<String>)> {
+    const COMMANDS: [&str; 9] =
+        ["approve", "cursor", "diff", "doctor", "resume", "rollback", "run", "verify", "withdraw"];
+    let (mut pieces, mut rest) = (Vec::new(), message);
+    while let [text, code, after] = Vec::from_iter(rest.splitn(3, '`'))[..] {
+        let is_ours = code.split(' ').next().is_some_and(|word| COMMANDS.contains(&word));
+        pieces.push((text, Some(format!("{}{code}", if is_ours { "report-fanout " } else { "" }))));
+        rest = after;
+    }
+    pieces.push((rest, None));
+    pieces
 }

@@ -28,6 +28,9 @@ pub struct Explanation {
     /// False in a shadow run, where the destination is another job's.
     #[serde(skip)]
     can_repair: bool,
+    /// Whether the job's or an endpoint's `Where` has left any row out.
+    #[serde(skip)]
+    may_be_filtered: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -67,8 +70,18 @@ async fn explain_in(job: &Job, View { work, stored }: View, asked: &str) -> Resu
         |key: &str| Vec::from_iter(rules.endpoints.iter().filter_map(|it| Namer::new(rules, it).name_for_key(key)));
     let names = rules.names_meant_by(asked);
     let name = names.first().map_or(asked, String::as_str).to_owned();
-    let absent =
-        Explanation { name, state: ReportState::Absent, part: None, line: None, rows: 0, reason: None, can_repair };
+    let may_be_filtered =
+        catalog.counts().filtered > 0 || (0..rules.endpoints.len()).any(|it| catalog.filtered_from(it) > 0);
+    let absent = Explanation {
+        name,
+        state: ReportState::Absent,
+        part: None,
+        line: None,
+        rows: 0,
+        reason: None,
+        can_repair,
+        may_be_filtered,
+    };
     if let Some(name) = release.withdrawn.find(asked, rules) {
         return Ok(Explanation { name: name.clone(), state: ReportState::Withdrawn, ..absent });
     }
@@ -86,7 +99,7 @@ async fn explain_in(job: &Job, View { work, stored }: View, asked: &str) -> Resu
             }
         }
         let (part, line) = place.map(|(part, line)| (layout.parts[part].name.clone(), line)).unzip();
-        return Ok(Explanation { name: name.clone(), state, part, line, rows, reason: None, can_repair });
+        return Ok(Explanation { name: name.clone(), state, part, line, rows, ..absent });
     }
 
     let is_meant =
@@ -146,6 +159,10 @@ impl fmt::Display for Explanation {
                 write!(f, "{name} was rejected at {place}: {}.", printable(self.reason.as_deref().unwrap_or_default()))
             }
             ReportState::Withdrawn => write!(f, "{name} is withdrawn. `withdraw --undo` lets its rows come back."),
+            ReportState::Absent if self.may_be_filtered => write!(
+                f,
+                "{name} is absent: either Where leaves its row out, or the published data has no row that gives it."
+            ),
             ReportState::Absent => write!(
                 f,
                 "{name} is absent: no accepted row of the published data gives it, and no recorded rejection."

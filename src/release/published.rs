@@ -15,6 +15,8 @@ use crate::work::StoredList;
 pub struct Published {
     pub generation: GenerationId,
     pub by_rollback: bool,
+    /// When it was published or restored. Earlier formats did not record that.
+    pub since: Option<Time>,
     /// This, the epoch and the counts are those of its last deployment.
     pub purpose: Purpose,
     pub epoch: u64,
@@ -74,6 +76,7 @@ impl Release {
         let mut published = Published {
             generation,
             by_rollback,
+            since: Some(now),
             purpose,
             epoch,
             written,
@@ -83,7 +86,7 @@ impl Release {
         };
         if purpose.only_mends() {
             let Some(before) = same.cloned() else { return };
-            published.by_rollback = before.by_rollback;
+            (published.by_rollback, published.since) = (before.by_rollback, before.since);
             // Mending does not prune, and so does not settle what an earlier deployment has left.
             if !is_retry && before.pending_retry.is_some() {
                 published.pending_retry = before.pending_retry;

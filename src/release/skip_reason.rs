@@ -53,7 +53,7 @@ impl SkipReason {
             }
             Self::PartGone { part, is_marked: false } => {
                 format!(
-                    "{part} has gone from {source}, so upstream may be clearing it; a new part or --force starts the next run"
+                    "{part} has gone from {source}, so upstream may be clearing it; a new part or `run --force` starts the next run"
                 )
             }
             Self::PartGone { part, is_marked: true } => {
@@ -61,7 +61,7 @@ impl SkipReason {
             }
             Self::LatePart(part) => format!(
                 "{part} is over 60 s newer than {MARKER} in {source}, so upstream may be rewriting it; \
-             wait for a new {MARKER}, or run with --force"
+             wait for a new {MARKER}, or use `run --force`"
             ),
             Self::Unreadable(SourceProblem::NoPart(entry)) => {
                 format!(
@@ -93,12 +93,12 @@ impl SkipReason {
             }
             Self::BeforeCursor { time, front } => format!(
                 "the data in {source} is from {time}, before the cursor ({front}); \
-             to publish it, run with --force or rewind with `cursor set`"
+             to publish it, use `run --force` or rewind with `cursor set`"
             ),
             Self::Bad(error) => error.to_string(),
             Self::Held(hold) => hold.to_string(),
             Self::Undone(number) => format!(
-                "the data in {source} is generation {number}, which a rollback has undone; `approve {number}` or newer data starts the next run"
+                "the data in {source} is generation {number}, which a rollback has undone; have upstream write the right data, or if the rollback was a mistake run `approve {number}`"
             ),
             Self::Paused(Pause { since, reason }) => {
                 let reason = reason.as_ref().map(|reason| format!(" ({reason})")).unwrap_or_default();
@@ -106,11 +106,11 @@ impl SkipReason {
             }
             Self::OtherDestination { served, asked } => format!(
                 "this work area serves {served}, but Destination is {asked}; \
-             give that a work area of its own, or move this one over with --force"
+             give that a work area of its own, or move this one over with `run --force`"
             ),
             Self::EarlierName { found, published } => format!(
                 "the newest that is ready in {source} is {found}, which comes before the published {published}; \
-             to publish it, run with --force"
+             to publish it, use `run --force`"
             ),
         }
     }

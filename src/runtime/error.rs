@@ -19,7 +19,7 @@ pub enum Error {
     /// Reading the source again would not help, since its data waits for a person.
     #[error("{address} is missing or damaged; meanwhile {waiting}")]
     DamagedWhileHeld { address: String, waiting: String },
-    #[error("{address} is damaged; stop all workers and delete it, then run with --force")]
+    #[error("{address} is damaged; stop all workers and delete it, then use `run --force`")]
     StateDamaged { address: String },
     #[error("{0}; `cursor set min` mends it, and the data is then published again")]
     CursorDamaged(cursor::Error),

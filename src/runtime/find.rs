@@ -99,7 +99,7 @@ impl Finder<'_> {
     }
 
     /// New data needs the published snapshot too, so this also fetches that while the source is surveyed.
-    async fn is_site_gone(&self, release: &Release, is_first_look: bool) -> Result<bool> {
+    pub async fn is_site_gone(&self, release: &Release, is_first_look: bool) -> Result<bool> {
         let published =
             release.published_in(&self.job.settings.destination).filter(|_| is_first_look && release.live.is_none());
         let Some(id) = published.and_then(|it| it.snapshot.as_ref()) else { return Ok(false) };

@@ -40,6 +40,7 @@ pub mod withdraw;
 mod work_trial;
 mod worker;
 
+pub use self::assess::Assessment;
 pub use self::claimed_task::Checkpoint;
 pub use self::error::{Error, Result};
 pub use self::find::hours_between;

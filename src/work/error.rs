@@ -13,7 +13,7 @@ pub enum Error {
     Untraceable(#[from] Untraceable),
     #[error("cannot make a temporary folder: {0}")]
     Scratch(std::io::Error),
-    #[error("{address} is missing or damaged; run with --force to start again from the source")]
+    #[error("{address} is missing or damaged; use `run --force` to start again from the source")]
     Damaged { address: String },
     #[error("Work: {work} holds {file}, and is no work area of report-fanout or NuGet's job; give it an empty folder")]
     ForeignFile { work: String, file: String },

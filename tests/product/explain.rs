@@ -74,3 +74,12 @@ async fn a_line_in_a_later_piece_is_counted_from_the_start_of_its_part() {
         assert_eq!(json!([found["part"], found["line"]]), json!(["part-1.json", line]));
     }
 }
+
+#[tokio::test]
+async fn a_row_that_is_filtered_is_explained_by_where() {
+    let site = Site::standard().set("Where", r#"{"PackageId":["a"]}"#);
+    for (ids, is_filtered) in [(&["a"][..], false), (&["a", "b"], true)] {
+        site.publish(&crate::program::lines(ids)).await;
+        assert_eq!(site.exits(1, "explain b").await.out.contains("Where leaves its row out"), is_filtered);
+    }
+}

@@ -10,11 +10,13 @@ use crate::status::deliver_two_thousand_parts;
 const SURVEY: &str = "const all = selector => [...document.querySelectorAll(selector)];
     return {
         text: document.body.innerText,
-        heading: all('h1')[0].innerText,
+        readers: all('h1')[0].innerText,
+        heading: all('.state strong')[0].innerText,
+        commands: all('.state code').map(code => [code.innerText, code.getClientRects().length]),
         overflow: document.documentElement.scrollWidth,
         fetched: performance.getEntriesByType('resource').length,
         screens: document.documentElement.scrollHeight / innerHeight,
-        refreshes: all('meta[http-equiv=refresh]').length > 0,
+        refresh: all('meta[http-equiv=refresh]')[0].content,
         parts: all('.part bdi').map(name => name.innerText),
         history: all('main > table tr').slice(1).map(row => [0, 2, 3].map(cell => row.cells[cell].innerText)),
         foreign: all('script, img').length,
@@ -44,7 +46,7 @@ async fn the_page_shows_progress_and_history_on_a_phone_and_a_desktop() {
         assert!(page["text"].as_str().unwrap().contains("Rejected line 2: PackageId is empty or missing"));
         let bars: Vec<f64> = serde_json::from_value(page["bars"].clone()).unwrap();
         assert!(matches!(bars[..], [share] if 0.0 < share && share < 1.0), "{bars:?}");
-        assert_eq!(page["refreshes"], true);
+        assert_eq!(page["refresh"], "5");
         assert!(page["parts"].as_array().unwrap().contains(&json!("part-2.json")), "{page}");
         let history = page["history"].as_array().unwrap();
         assert_eq!((history.len(), &history[0]), (5, &json!(["5", "1,200", "published, kept"])));
@@ -63,28 +65,35 @@ async fn two_thousand_parts_fit_two_screens() {
     let (_handler, url) = site.serve().await;
     for width in [360, 960] {
         let page = driver.look(&format!("{url}/api/status"), width, "many-parts", SURVEY).await;
+        assert!(page["text"].as_str().unwrap().contains("1 of 2 rows rejected"), "{page}");
         assert!(page["screens"].as_f64().unwrap() <= 2.0, "{page}");
         assert_eq!(page["parts"], json!(["part-1234.json", "part-777.json"]));
-        assert_eq!([&page["overflow"], &page["bars"], &page["refreshes"]], [&json!(width), &json!([1]), &json!(false)]);
+        assert_eq!([&page["overflow"], &page["bars"], &page["refresh"]], [&json!(width), &json!([]), &json!("30")]);
     }
 }
 
 #[tokio::test]
 #[ignore = "needs Chromium and chromedriver; run it with `cargo test -- --include-ignored`"]
-async fn a_held_or_paused_page_stays_still_and_the_reason_stays_text() {
+async fn a_held_page_says_what_readers_get_and_a_pauses_reason_stays_text() {
     let (site, driver) = (Site::new().set("MaxShrinkPercent", 10), Driver::start().await);
     site.publish(&lines(0..10)).await;
     site.deliver(&[&lines(0..2)]);
     site.run("blocked").await;
     let (_handler, url) = site.serve().await;
     let page = driver.look(&format!("{url}/api/status"), 360, "held", SURVEY).await;
-    assert_eq!([&page["heading"], &page["refreshes"], &page["bars"]], [&json!("Blocked"), &json!(false), &json!([0])]);
+    assert_eq!([&page["heading"], &page["refresh"], &page["bars"]], [&json!("Blocked"), &json!("30"), &json!([])]);
+    assert!(
+        page["readers"].as_str().unwrap().starts_with("Readers get generation 1, with 10 reports, since "),
+        "{page}"
+    );
+    assert!(page["text"].as_str().unwrap().starts_with("report-fanout, as of 2"), "{page}");
+    assert_eq!(page["commands"], json!([["report-fanout diff", 1], ["report-fanout approve 2", 1]]));
 
     let reason = format!("</p><script>alert(1)</script><img/src=x>&amp;{}", "w".repeat(100));
     site.exits(0, &format!("pause --reason {reason}")).await;
     let page = driver.look(&format!("{url}/api/status"), 360, "paused", SURVEY).await;
     assert_eq!([&page["heading"], &page["overflow"], &page["foreign"]], [&json!("Paused"), &json!(360), &json!(0)]);
-    assert!(page["text"].as_str().unwrap().contains(&reason) && page["refreshes"] == false, "{page}");
+    assert!(page["text"].as_str().unwrap().contains(&reason), "{page}");
 }
 
 #[cfg(unix)]

@@ -54,6 +54,7 @@ impl Migration<'_> {
         {
             let (generation, warnings) = (id(&generation), in_words(&warnings));
             release.published = Some(Published {
+                since: None,
                 generation,
                 by_rollback,
                 purpose: Purpose::Publish,

@@ -2,16 +2,18 @@
 
 mod digest;
 mod parts;
+mod readers;
 mod text;
 
 use parking_lot::Mutex;
 use serde::Serialize;
 
 use crate::cursor::{ReadCursor, Timestamp};
-use crate::release::{Decision, Exposure, Generation, HistoryEntry, Release, RestartPolicy, SkipReason};
-use crate::release::newer_data_in_words;
+use crate::release::{
+    Decision, Exposure, Generation, HistoryEntry, Release, RestartPolicy, SkipReason, newer_data_in_words,
+};
 use crate::runtime::upgrade::look;
-use crate::runtime::{Job, Outcome, Result, Verdict, View, hours_between};
+use crate::runtime::{Assessment, Job, Outcome, Result, Verdict, View, hours_between};
 use crate::snapshot::{DataError, Totals};
 use crate::source::Fingerprint;
 use crate::storage::Time;
@@ -19,10 +21,13 @@ use crate::text::counted;
 use crate::work::{StoredClaim, Task, claim_record};
 
 pub use self::parts::GenerationProgress;
+use self::readers::Readers;
 
 #[derive(Debug, Default, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Status {
+    /// `None` if the work area could not be read.
+    pub readers: Option<Readers>,
     pub state: Verdict,
     pub reason: Option<String>,
     /// False if storage or a cursor could not be read. The rest is then what could be.
@@ -93,9 +98,11 @@ pub async fn status(job: &Job) -> Status {
     };
     let (result, (mut status, release)) = (look(job, read).await, latest.into_inner());
     if let Err(error) = result {
+        status.note_waiting("It is not known whether new data waits");
         (status.state, status.reason, status.readable) = (Verdict::Failed, Some(error.to_string()), false);
     }
     if release.exposure(&job.settings) != Exposure::default() {
+        status.note_waiting("Something hidden may still be public");
         let is_on_its_way = matches!(status.state, Verdict::Due | Verdict::Working);
         let outcome = Outcome { reason: status.reason.take(), ..Outcome::new(status.state, Totals::default()) };
         let Outcome { state, reason, .. } = outcome.minding_exposure(&release, &job.settings);
@@ -113,6 +120,11 @@ fn unknown(job: &Job) -> Status {
 /// The work area comes first, so that it is shown even if the source or an upstream cursor is out of reach.
 async fn fill_in(status: &mut Status, job: &Job, View { work, stored }: View) -> Result<()> {
     let (state, release) = (&stored.state, &stored.state.release);
+    // Whoever asks for the status may have no right to read the destination.
+    let is_gone = job.finder().is_site_gone(release, true).await.unwrap_or(false);
+    let mut readers = Readers::of(release, stored.now);
+    readers.is_gone = is_gone;
+    status.readers = Some(readers);
     status.withdrawn = release.withdrawn.names().into_iter().cloned().collect();
     status.history = release.history.iter().map(|entry| PastGeneration::of(entry, release)).collect();
     let Outcome { totals, written, deleted, warnings, .. } =
@@ -140,6 +152,9 @@ async fn fill_in(status: &mut Status, job: &Job, View { work, stored }: View) ->
 
     let found = job.finder().assess(&stored, RestartPolicy::OnNewSettings).await?;
     status.warnings.extend(newer_data_in_words(&found.survey));
+    if let Some(words) = of_source(&found) {
+        status.note_waiting(words);
+    }
     status.upstream_cursor = Some(found.window.back).filter(|back| *back < Timestamp::MAX);
     status.source = found.survey.signal.ok().map(|signal| Data::new(Timestamp::clamped(signal.time), found.survey.now));
     let source = job.source.address();
@@ -156,13 +171,16 @@ async fn fill_in(status: &mut Status, job: &Job, View { work, stored }: View) ->
             (Verdict::Due, Some("the next run, event or timer starts on the source's data".into()))
         }
         (decision, _) if release.unfinished().is_some() => {
-            let (verdict, activity) = activity(&claims, restoring);
+            let (verdict, activity) = activity(&claims, release);
             let waits = matches!(decision, Decision::Blocked(SkipReason::Held(_)));
             let waiting = outcome.reason.filter(|_| waits).map(|reason| format!("; meanwhile {reason}"));
             (
-                if waits && verdict == Verdict::Working { Verdict::Blocked } else { verdict },
+                if waits && verdict != Verdict::Failed { Verdict::Blocked } else { verdict },
                 Some(activity + &waiting.unwrap_or_default()),
             )
+        }
+        (Decision::UpToDate, _) if is_gone => {
+            (Verdict::Due, Some("the next run or timer writes the site again".into()))
         }
         _ => {
             let outcome = outcome.minding_refusals(release);
@@ -180,7 +198,19 @@ async fn fill_in(status: &mut Status, job: &Job, View { work, stored }: View) ->
 impl Status {
     /// Whether `--check` fails.
     pub fn needs_a_person(&self) -> bool {
-        self.state.needs_a_person() || self.state == Verdict::Paused || self.is_exposed || self.has_failing_notice
+        self.state.needs_a_person()
+            || self.state == Verdict::Paused
+            || self.is_exposed
+            || self.has_failing_notice
+            || self.is_site_gone()
+    }
+
+    pub fn is_site_gone(&self) -> bool {
+        self.readers.as_ref().is_some_and(|it| it.is_gone)
+    }
+
+    fn note_waiting(&mut self, words: &str) {
+        self.readers.iter_mut().for_each(|readers| readers.waiting.push(words.to_owned()));
     }
 }
 
@@ -188,6 +218,19 @@ impl PastGeneration {
     fn of(entry: &HistoryEntry, release: &Release) -> Self {
         let is_it = |it: &Generation| Some(it.number) == entry.generation;
         Self { entry: entry.clone(), kept: entry.published && release.kept_generations().any(is_it) }
+    }
+}
+
+/// What waits in the source, unless it is a generation already.
+fn of_source(Assessment { decision, survey, .. }: &Assessment) -> Option<&'static str> {
+    match decision {
+        Decision::Begin(_) | Decision::Defer => Some("New data waits for the next run"),
+        Decision::Waiting(SkipReason::Undone(_))
+        | Decision::Blocked(SkipReason::Held(_))
+        | Decision::Failed(SkipReason::Bad(_)) => None,
+        Decision::Waiting(_) => Some("The source is not ready"),
+        Decision::Blocked(_) | Decision::Failed(_) => Some("The source's data cannot be published"),
+        _ => survey.passed_over.as_ref().map(|_| "Newer data is not ready"),
     }
 }
 
@@ -201,11 +244,16 @@ fn lack_of_room<'a>(release: &'a Release, data: &Fingerprint) -> Option<&'a Data
 }
 
 /// What the claims on an unfinished generation say of it.
-fn activity(claims: &[(Task, StoredClaim)], restoring: Option<u64>) -> (Verdict, String) {
+fn activity(claims: &[(Task, StoredClaim)], release: &Release) -> (Verdict, String) {
+    let restoring = release.restoring().map(|it| it.number);
+    let approved = release.coming().filter(|it| it.is_approved).map(|it| release[it.generation].number);
     let workers = claims.iter().filter(|(_, claim)| claim.is_live()).count() as u64;
     match (claims.iter().find_map(|(_, claim)| claim.record.failure.as_ref()), restoring, workers) {
         (Some(failure), ..) => (Verdict::Failed, format!("the last attempt failed: {failure}")),
         (_, Some(number), _) => (Verdict::Working, being_restored(number)),
+        (_, _, 0) if let Some(number) = approved => {
+            (Verdict::Due, format!("generation {number} is approved; the next run or timer publishes it"))
+        }
         (_, _, 0) => (Verdict::Working, "no worker is on it now; the next run, message or timer carries on".into()),
         (_, _, count) => (Verdict::Working, format!("{} under way", counted(count, "task"))),
     }

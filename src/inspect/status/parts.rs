@@ -26,6 +26,7 @@ pub struct GenerationProgress {
 pub enum ShownPhase {
     Staging,
     Checking,
+    Approved,
     Publishing,
     Done,
     Held,
@@ -54,10 +55,10 @@ pub enum PartStep {
 }
 
 impl GenerationProgress {
-    /// How much of it is in the destination.
-    pub fn percent(&self) -> u64 {
+    /// How much of it is in the destination, while it is being written.
+    pub fn percent(&self) -> Option<u64> {
         let published: u64 = self.parts.iter().map(|part| part.lines_published).sum();
-        if self.phase == ShownPhase::Done { 100 } else { published * 100 / self.totals.counts.total_lines.max(1) }
+        (self.phase == ShownPhase::Publishing).then(|| published * 100 / self.totals.counts.total_lines.max(1))
     }
 }
 
@@ -112,6 +113,7 @@ pub async fn progress(
 fn latest(release: &Release) -> Option<(&Generation, ShownPhase)> {
     let coming = release.coming().map(|candidate| match candidate.stage {
         Stage::Building(Build::Converting { .. }) => (&release[candidate.generation], ShownPhase::Staging),
+        _ if candidate.is_approved => (&release[candidate.generation], ShownPhase::Approved),
         _ => (&release[candidate.generation], ShownPhase::Checking),
     });
     let live = release.live_generation().map(|it| (it, ShownPhase::Publishing));
@@ -157,8 +159,8 @@ fn part_progress(
         (ShownPhase::Done, _) => PartStep::Published,
         (_, Some(stored)) if stored == counts.accepted => PartStep::Published,
         (_, Some(1..)) => PartStep::Publishing,
-        (ShownPhase::Checking | ShownPhase::Publishing | ShownPhase::Held | ShownPhase::Bad, _) => PartStep::Checked,
         (ShownPhase::Staging, _) => PartStep::Waiting,
+        _ => PartStep::Checked,
     };
     let lines_published = if step == PartStep::Published { counts.total_lines } else { rows_stored.unwrap_or(0) };
     PartProgress { name: part.name, size: part.size, step, counts, lines_published, rejections }

@@ -70,13 +70,18 @@ impl fmt::Display for Data {
 
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(readers) = &self.readers {
+            writeln!(f, "{readers}. {}.", readers.waiting_in_words())?;
+        }
         let reason = self.reason.as_ref().map(|reason| format!(": {}", printable(reason)));
         writeln!(f, "{}{}.", self.state, reason.unwrap_or_default())?;
         self.places().iter().try_for_each(|(label, value)| write!(f, "\n{label:16} {}", printable(value)))?;
         self.facts().iter().try_for_each(|(label, value)| write!(f, "\n{label:16} {value}"))?;
         if let Some(generation) = &self.generation {
-            let (percent, filled) = (generation.percent(), generation.percent() as usize * BAR_WIDTH / 100);
-            write!(f, "\n\n{}\n[{:-<BAR_WIDTH$}] {percent}% published", generation.heading(), "#".repeat(filled))?;
+            write!(f, "\n\n{}", generation.heading())?;
+            if let Some(percent) = generation.percent() {
+                write!(f, "\n[{:-<BAR_WIDTH$}] {percent}% published", "#".repeat(percent as usize * BAR_WIDTH / 100))?;
+            }
         }
         self.warnings.iter().try_for_each(|warning| write!(f, "\nWarning: {}.", printable(warning)))?;
         if let Some(generation) = &self.generation {

@@ -75,7 +75,7 @@ async fn a_kept_generation_can_be_restored() {
 async fn the_next_generation_is_held_for_the_report_that_was_left_behind() {
     let site = site("published");
     site.deliver(&[&lines_of_day(3, ["a", "b", "c"])]);
-    site.says("blocked", &["d.json", "left behind"]).await;
+    site.says("blocked", &["d.json", "went while Prune was off"]).await;
     site.exits(0, "approve 3").await;
     site.run("published").await;
     assert_eq!((site.ids().join(""), site.kept()), ("abc".into(), vec![1, 2, 3]));

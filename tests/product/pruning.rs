@@ -78,7 +78,7 @@ async fn new_keys_for_most_rows_are_held_and_for_half_are_not() {
 async fn a_report_that_was_left_behind_is_not_deleted_unasked() {
     let site = with_a_report_left_behind().await;
     site.deliver(&[&lines_of_day(3, ["a", "b", "c"])]);
-    site.says("blocked", &["d.json", "left behind"]).await;
+    site.says("blocked", &["d.json", "went while Prune was off"]).await;
     assert_eq!(site.ids(), ["a", "b", "c", "d"]);
 }
 

@@ -68,7 +68,7 @@ impl fmt::Display for HoldReason {
             ),
             Self::PrunesLeftBehind(files) => write!(
                 f,
-                "it would delete {files}, left behind while Prune was off, which no rollback brings back \
+                "it would delete {files} whose rows went while Prune was off, and no rollback could bring those back \
                  (set Prune to true or false)"
             ),
             Self::ReplacesOthersFiles { files, .. } => write!(

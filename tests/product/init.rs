@@ -91,7 +91,9 @@ async fn no_secret_is_written_and_blobs_are_given_time_to_settle() {
 #[cfg(unix)]
 #[tokio::test]
 async fn the_readme_shows_what_its_commands_print() {
-    crate::transcript::follow("README.md").await;
+    let site = crate::transcript::follow("README.md").await;
+    let is_served = |sku: &str| site.path(&format!("demo/site/{sku}.json")).exists();
+    assert_eq!(["k2", "k1", "k7"].map(is_served), [true, false, false], "k1 is withdrawn, and k7 is a draft");
 }
 
 #[tokio::test]

@@ -76,7 +76,7 @@ impl Layer {
             }
             layer.flatten(if name.eq_ignore_ascii_case("Values") { "" } else { name }, value)?;
         }
-        Ok((layer, document.into_iter().map(|(name, _)| name).filter(|_| !is_ours_alone).collect()))
+        Ok((layer, document.into_keys().filter(|_| !is_ours_alone).collect()))
     }
 }
 

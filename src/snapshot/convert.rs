@@ -61,8 +61,15 @@ struct PartialPiece<'a> {
     piece: Piece,
     converter: &'a Arc<ChunkConverter>,
     chunk: Chunk,
-    /// The chunks that are being converted, oldest first, each with the part and the number of its rows that it ends after.
-    pending: VecDeque<(AbortOnDropHandle<Result<Vec<Segment>>>, usize, u64)>,
+    /// The chunks that are being converted, oldest first.
+    pending: VecDeque<PendingChunk>,
+}
+
+struct PendingChunk {
+    converting: AbortOnDropHandle<Result<Vec<Segment>>>,
+    /// It ends after so many `rows` of this part.
+    part: usize,
+    rows: u64,
 }
 
 impl Conversion<'_> {
@@ -155,10 +162,10 @@ impl Conversion<'_> {
         let (converter, chunk) = (Arc::clone(partial.converter), std::mem::take(&mut partial.chunk));
         let in_place = partial.share.bytes.as_ref().and_then(|_| self.whole_part(partial.share.parts.start));
         let converting = tokio::spawn(async move { converter.convert(chunk, in_place).await });
-        partial.pending.push_back((AbortOnDropHandle::new(converting), part, rows));
+        partial.pending.push_back(PendingChunk { converting: AbortOnDropHandle::new(converting), part, rows });
         let mut has_good_rows = false;
         while partial.pending.len() > ahead
-            && let Some((converting, part, rows)) = partial.pending.pop_front()
+            && let Some(PendingChunk { converting, part, rows }) = partial.pending.pop_front()
         {
             let segments = converting.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))?;
             has_good_rows |= segments.iter().flat_map(|it| &it.tally).any(|it| it.counts.rows() > it.counts.rejected);

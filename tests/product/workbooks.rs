@@ -24,7 +24,7 @@ async fn cells_keep_their_types() {
         sheet.write(3, 0, "007").unwrap().write_row(3, 1, [104.0, 0.1 + 0.2]).unwrap().write(3, 3, true).unwrap();
         for (column, time) in [(4, "2026-01-02"), (5, "2026-01-02 03:04:05"), (6, "03:04:05")] {
             let format = Format::new().set_num_format("dd/mm/yyyy hh:mm");
-            sheet.write_with_format(3, column, &ExcelDateTime::parse_from_str(time).unwrap(), &format).unwrap();
+            sheet.write_with_format(3, column, ExcelDateTime::parse_from_str(time).unwrap(), &format).unwrap();
         }
         sheet.write(3, 7, "12").unwrap();
     });

@@ -42,7 +42,8 @@ async fn approve(site: &Site, data: &str, words: &str) {
 async fn each_kind_of_wrong_value_is_held_with_its_figures_and_no_text_of_the_rows() {
     let site = shop().await;
     let served = site.served();
-    let bad_days: [(fn(u64, &mut Value), &str); 10] = [
+    type Spoil = fn(u64, &mut Value);
+    let bad_days: [(Spoil, &str); 10] = [
         (
             |n, row| row["title"] = json!(format!("SECRET{n}")),
             "title has another value in 135 of 135 rows compared, as in 1.json",

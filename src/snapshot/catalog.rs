@@ -44,7 +44,8 @@ impl Catalog {
         pieces.sort_by_key(|piece| piece.parts.start);
         let mut rejections = 0;
         for same_parts in pieces.chunk_by_mut(|a, b| a.parts == b.parts) {
-            let mut is_whole = same_parts.iter().all(|piece| piece.corrupt.is_empty());
+            // The ranges of one part are taken over together or not at all.
+            let mut is_whole = same_parts.iter().all(|piece| piece.corrupt.is_empty() && piece.inputs.is_some());
             for tally in same_parts.iter_mut().flat_map(|it| &mut it.segments).flat_map(|it| &mut it.tally) {
                 if rejections > MAX_REJECTIONS && tally.rejections.len() > FEW_REJECTIONS {
                     tally.rejections.truncate(FEW_REJECTIONS);

@@ -78,3 +78,15 @@ async fn max_line_bytes_limits_each_page() {
         site.run(Verdict::Failed).await.to_string().contains("the rows of 2 together are longer than MaxLineBytes")
     );
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_withdrawal_from_one_range_of_a_file_is_undone_with_no_row_lost() {
+    let (site, table, names) = (small_pieces(&[("NameTemplate", "{id}")]), rows(1, 0..3_000), ["1500".to_owned()]);
+    site.publish(&table).await;
+    let whole = site.served().await;
+    crate::runtime::withdraw::withdraw(&site.job, &names, &CancellationToken::new()).await.unwrap();
+    assert_eq!(site.served().await.len(), 2_999);
+    crate::runtime::withdraw::undo(&site.job, &names).await.unwrap();
+    site.run(Verdict::Published).await;
+    assert!(site.served().await == whole);
+}

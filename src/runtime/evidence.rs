@@ -152,13 +152,19 @@ async fn compare(
     if generation.settings.rules.shaping.has_lists() && !generation.has_the_reports_of(published) {
         comparison.rows = Some((published.totals.counts.accepted, generation.totals.counts.accepted));
     }
-    let counts_changes = terms.limits.in_force().changed.is_some() && !terms.is_approved;
+    let counts_changes =
+        terms.limits.in_force().changed.is_some() && !terms.is_approved && !generation.has_the_reports_of(published);
     if let Some(snapshot) = published.snapshot.as_ref().filter(|_| counts_changes) {
+        // A report that damage keeps from being compared counts as changed, so that a person can still approve the data.
+        comparison.changed = comparison.published;
         let count = |_, entry: Entry| {
-            comparison.changed += u64::from(index.find(entry.name).is_none_or(|report| report.md5 != entry.md5()));
-            Result::<_>::Ok(())
+            let is_same = index.find(entry.name).is_some_and(|report| report.md5 == entry.md5());
+            comparison.changed = comparison.changed.saturating_sub(is_same.into());
+            Ok(())
         };
-        StoredRows::of_reports(work, &snapshot.open(work).await?.1).each_report(count).await?;
+        unless_damaged(
+            async { StoredRows::of_reports(work, &snapshot.open(work).await?.1).each_report(count).await }.await,
+        )?;
     }
     Ok(comparison)
 }

@@ -201,9 +201,12 @@ async fn command(world: Arc<World>) {
 pub async fn run_truthfully(process: &Arc<Process>, force: bool, stop: &CancellationToken) -> Result<Option<Outcome>> {
     let (world, finished_before) = (&process.world, process.world.referee.lock().finished_by.len());
     let outcome = Box::pin(run::run(&process.job(), force, stop)).await?;
-    outcome
-        .iter()
-        .for_each(|outcome| world.referee.lock().see_outcome(world, process.id, finished_before, outcome.state));
+    if let Some(Outcome { state, reason, .. }) = &outcome {
+        let mut referee = world.referee.lock();
+        referee.see_outcome(world, process.id, finished_before, *state);
+        // While something hidden is public, a run gives its error as a part of the reason.
+        referee.damage_was_reported |= reason.as_ref().is_some_and(|it| it.contains("missing or damaged"));
+    }
     Ok(outcome)
 }
 
@@ -223,9 +226,11 @@ pub async fn mend(world: &Arc<World>) {
     let job = process.job();
     world.referee.lock().republishing_was_asked = true;
     live(&process, &stop, AMPLE, Box::pin(run::run(&job, true, &stop))).await;
-    if let Some(hold) = world.state().release.held() {
+    let release = &world.state().release;
+    let past_a_stuck_rollback = release.restoring().and(release.undone().next_back());
+    if let Some(held) = release.guard_hold().map(|(it, _)| it).or(past_a_stuck_rollback) {
         world.referee.lock().steering.approval_was_asked = true;
-        live(&process, &stop, AMPLE, operator::approve(&job, Some(hold.number))).await;
+        live(&process, &stop, AMPLE, operator::approve(&job, Some(held.number))).await;
         live(&process, &stop, AMPLE, Box::pin(run::run(&job, false, &stop))).await;
     }
 }

@@ -86,3 +86,17 @@ async fn empty_metadata_stops_nothing() {
     assert_eq!(site.read("work/part-0.json"), lines(["c"]));
     assert!(!site.path("work/part-1.json").exists());
 }
+
+#[tokio::test]
+async fn damage_in_the_published_generation_keeps_no_data_out_under_max_changed_percent() {
+    let site = Site::standard().set("MaxChangedPercent", 50);
+    site.publish(&lines(0..4)).await;
+    site.write(&newest(&site, ".entries"), "nonsense");
+    site.exits(0, "run --force").await;
+    site.write(&newest(&site, ".entries"), "nonsense");
+    site.deliver(&[&lines(0..5)]);
+    site.says("blocked", &["MaxChangedPercent"]).await;
+    site.exits(0, "approve").await;
+    site.run("published").await;
+    assert_eq!(site.ids().len(), 5);
+}

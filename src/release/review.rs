@@ -136,7 +136,9 @@ impl Release {
 
     /// The number of a known generation with the same reports, or else a number that no other reports have.
     fn number_by_reports(&self, generation: &Generation) -> u64 {
-        let mut known = self.served().chain(self.last_held()).chain(self.undone());
+        // Hiding may have given an unfinished generation the published reports, and readers know those by the published number.
+        let served = self.restoring().into_iter().chain(self.published_generation()).chain(self.live_generation());
+        let mut known = served.chain(self.last_held()).chain(self.undone());
         let has_other_reports = |it: &Generation| it.snapshot.is_some() && !it.has_the_reports_of(generation);
         match known.find(|it| it.has_the_reports_of(generation)) {
             Some(same) => same.number,

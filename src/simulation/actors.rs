@@ -132,7 +132,9 @@ pub async fn corrupter(world: &World) {
     while world.has_corruption && !one_in(3) {
         sleep(some_seconds(60)).await;
         let mut names = world.work.names();
-        names.retain(|name| name.starts_with("_state/") && name != STATE && name != CURSOR);
+        names.retain(|name| {
+            name.starts_with("_state/") && name != STATE && name != CURSOR && !name.starts_with("_state/trial-")
+        });
         let Some(name) = fastrand::choice(names) else { continue };
         let mut body = world.work.peek(&name).unwrap().to_vec();
         let length = body.len();

@@ -69,6 +69,16 @@ impl Referee {
         self.tables[self.day_of(generation)].0.site(&generation.settings, &hidden)
     }
 
+    /// A generation keeps its number when something is taken out of it.
+    fn differ_only_in_what_is_hidden(&self, both: [&Generation; 2], release: &Release) -> bool {
+        let mut rows = release.withdrawn.clone();
+        both.iter().for_each(|it| rows.extend(&it.left_out.rows));
+        let to_hide = both.map(Generation::visibilities).concat();
+        let [one, other] =
+            both.map(|it| self.site_to_deploy(&Generation { to_hide: to_hide.clone(), ..it.clone() }, &rows));
+        one == other
+    }
+
     fn note_complete(&mut self, world: &World) {
         let Some((epoch, (_, site))) = self.went_live.last_key_value() else { return };
         if site.wrong_in(&world.destination).next().is_none() {
@@ -215,10 +225,13 @@ impl Referee {
         let served = before.restoring().filter(|it| self.site_of(it) == *site).unwrap_or(published);
         // Approved data keeps the number that the person has approved.
         let (has_its_number, has_its_site) = (number == served.number, *site == self.site_of(served));
-        world.require(
-            has_its_number == has_its_site || (is_approved && has_its_site),
-            format_args!("the number does not go by the reports"),
-        );
+        let goes_by_reports = match has_its_site {
+            true => has_its_number || is_approved,
+            false => {
+                !has_its_number || self.differ_only_in_what_is_hidden([&before[candidate.generation], served], before)
+            }
+        };
+        world.require(goes_by_reports, format_args!("the number does not go by the reports"));
         if !is_approved {
             Steering::see_guards_passed(world, &published_site, site);
             let is_undone = *site != published_site && before.undone().any(|it| self.site_of(it) == *site);

@@ -151,7 +151,7 @@ impl Invocation<'_> {
     }
 
     async fn work(&mut self, mut state: State) -> Result<Vec<Task>> {
-        let (mut has_prepared, mut has_finished) = (false, false);
+        let (mut has_prepared, mut has_finished, mut has_dropped) = (false, false, false);
         loop {
             // Each worker saves its result before it lists them, so the last to end sees that all are done.
             let mut tasks = next_tasks(&self.job.work, &state).await?;
@@ -165,7 +165,9 @@ impl Invocation<'_> {
                 }
                 return Ok(if self.announces { tasks } else { Vec::new() });
             };
-            if task.step == Step::Prepare && self.drop_outdated(&state).await? {
+            // It drops one at most, or it would keep a worker with other settings from ever finishing.
+            if task.step == Step::Prepare && !has_dropped && self.drop_outdated(&state).await? {
+                has_dropped = true;
                 state = self.job.state.read().await?.state;
                 continue;
             }

@@ -229,8 +229,10 @@ pub async fn mend(world: &Arc<World>) {
     world.referee.lock().republishing_was_asked = true;
     live(&process, &stop, AMPLE, Box::pin(run::run(&job, true, &stop))).await;
     let release = &world.state().release;
-    let past_a_stuck_rollback = release.restoring().and(release.undone().next_back());
-    if let Some(held) = release.guard_hold().map(|(it, _)| it).or(past_a_stuck_rollback) {
+    // `--force` releases no undone data, so while the source has that, only an approval replaces what is damaged.
+    let last_marker = world.referee.lock().tables.last().map(|(_, marker)| marker.etag.clone());
+    let undone = release.undone().rfind(|it| it.data.marker == last_marker);
+    if let Some(held) = release.guard_hold().map(|(it, _)| it).or(undone) {
         world.referee.lock().steering.approval_was_asked = true;
         live(&process, &stop, AMPLE, operator::approve(&job, Some(held.number))).await;
         live(&process, &stop, AMPLE, Box::pin(run::run(&job, false, &stop))).await;

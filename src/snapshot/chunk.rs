@@ -1,6 +1,6 @@
 //! Cuts the rows of a share into chunks where their content says, so that a row which comes or goes moves no later cut.
 //!
-//! Each chunk is converted on its own, on any core. One that is as it was yesterday gives yesterday's bundles.
+//! Each chunk can be converted on its own. One that is as it was yesterday gives yesterday's bundles.
 
 use std::ops::Range;
 
@@ -17,23 +17,34 @@ use crate::work::{File, Result, WorkArea};
 const ROW_OVERHEAD: u64 = 64;
 const WIDEST_WINDOW: u64 = 64 << 10;
 
+/// Rows that are held until another core converts them.
 #[derive(Default)]
 pub struct Chunk {
-    /// The columns of each header that these rows follow.
-    pub headers: Vec<Vec<String>>,
-    /// Each with the number of its part.
-    rows: Vec<(usize, Record)>,
+    /// The columns of the header, if these rows are the first after it.
+    pub columns: Option<Vec<String>>,
+    pub rows: Vec<Record>,
+}
+
+pub struct Cutter {
+    /// Chunks have so many bytes on average, and at most four times that.
+    usual_bytes: u64,
     bytes: u64,
 }
 
-impl Chunk {
-    /// Returns whether the chunk ends with this row. Chunks have `usual_bytes` on average, and at most four times that.
-    pub fn add(&mut self, part: usize, record: Record, usual_bytes: u64) -> bool {
+impl Cutter {
+    pub fn new(usual_bytes: u64) -> Self {
+        Self { usual_bytes, bytes: 0 }
+    }
+
+    /// Call it for each row in turn.
+    pub fn cuts_after(&mut self, record: &Record) -> bool {
         let row = record.row.as_deref().unwrap_or_default();
-        let (bytes, half) = (row.len() as u64 + record.lines_skipped + ROW_OVERHEAD, usual_bytes.div_ceil(2));
+        let (bytes, half) = (row.len() as u64 + record.lines_skipped + ROW_OVERHEAD, self.usual_bytes.div_ceil(2));
         self.bytes += bytes;
-        let is_last = self.bytes >= half && (xxh3_64(row) % half < bytes || self.bytes >= 4 * usual_bytes);
-        self.rows.push((part, record));
+        let is_last = self.bytes >= half && (xxh3_64(row) % half < bytes || self.bytes >= 4 * self.usual_bytes);
+        if is_last {
+            self.bytes = 0;
+        }
         is_last
     }
 }
@@ -51,20 +62,32 @@ pub struct ChunkConverter {
 }
 
 impl ChunkConverter {
+    pub fn builder(&self, has_their_part: bool) -> SegmentBuilder<'_> {
+        SegmentBuilder::new(&self.rules, &self.withdrawn, self.profiling.as_ref(), has_their_part)
+    }
+
+    pub fn is_full(&self, builder: &SegmentBuilder) -> bool {
+        builder.weight() >= self.segment_bytes
+    }
+
     /// `in_place` is the part itself or its copy, if rows can stay where they are in that.
-    pub async fn convert(&self, Chunk { headers, rows, .. }: Chunk, in_place: Option<File>) -> Result<Vec<Segment>> {
-        let mut builder =
-            SegmentBuilder::new(&self.rules, &self.withdrawn, self.profiling.as_ref(), in_place.is_some());
-        headers.iter().for_each(|columns| builder.see_columns(columns));
-        let (mut rows, mut segments) = (rows.into_iter(), Vec::new());
-        while rows.len() > 0 {
-            while builder.weight() < self.segment_bytes
-                && let Some((part, record)) = rows.next()
-            {
-                builder.add_row(part, &record);
+    pub async fn save(&self, builder: &mut SegmentBuilder<'_>, in_place: Option<&File>) -> Result<Segment> {
+        Segment::save(&self.work, self.epoch, builder.take(), in_place, &self.reusable).await
+    }
+
+    pub async fn convert(
+        &self,
+        part: usize,
+        Chunk { columns, rows }: Chunk,
+        in_place: Option<File>,
+    ) -> Result<Vec<Segment>> {
+        let (mut builder, mut segments, last) = (self.builder(in_place.is_some()), Vec::new(), rows.len());
+        columns.inspect(|columns| builder.see_columns(columns));
+        for (number, record) in (1..).zip(rows) {
+            builder.add_row(part, &record);
+            if number == last || self.is_full(&builder) {
+                segments.push(self.save(&mut builder, in_place.as_ref()).await?);
             }
-            segments
-                .push(Segment::save(&self.work, self.epoch, builder.take(), in_place.as_ref(), &self.reusable).await?);
         }
         Ok(segments)
     }

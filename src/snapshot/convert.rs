@@ -1,5 +1,6 @@
 //! Reads shares of the source, once, and stores what each gives as a [`Piece`].
 
+use super::segment_builder::SegmentBuilder;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
@@ -11,15 +12,15 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::build::BuildSettings;
 use super::catalog::Catalog;
-use super::chunk::{self, Chunk, ChunkConverter};
+use super::chunk::{self, Chunk, ChunkConverter, Cutter};
 use super::layout::{Layout, Share};
 use super::piece::{Piece, Reusable, Segment};
-use crate::source::{self, Body, Format, ReadOptions, Source, TableHead};
+use crate::source::{self, Body, Format, ReadOptions, Rows, Source, TableHead};
 use crate::storage::{PutOptions, Upload};
 use crate::telemetry::Progress;
 use crate::work::{Error, File, REQUESTS_AT_ONCE, Result, WorkArea, copy, data};
 
-/// Each share in progress holds its parts, a chunk and a segment.
+/// Each share in progress holds its parts and a segment.
 const SHARES_AT_ONCE: usize = 4;
 const MOST_CHUNKS_AHEAD: usize = 4;
 
@@ -60,15 +61,15 @@ struct PartialPiece<'a> {
     share: &'a Share,
     piece: Piece,
     converter: &'a Arc<ChunkConverter>,
-    chunk: Chunk,
-    /// The chunks that are being converted, oldest first.
-    pending: VecDeque<PendingChunk>,
+    /// The part itself or its copy, if the share's rows can stay where they are in that.
+    in_place: Option<File>,
+    builder: SegmentBuilder<'a>,
+    cutter: Cutter,
 }
 
 struct PendingChunk {
     converting: AbortOnDropHandle<Result<Vec<Segment>>>,
-    /// It ends after so many `rows` of this part.
-    part: usize,
+    /// It ends after so many rows of its part.
     rows: u64,
 }
 
@@ -98,8 +99,9 @@ impl Conversion<'_> {
             let (parts, inputs) = (share.parts.clone(), self.layout.inputs(share.parts.clone(), self.settings));
             Converted { piece: Piece { inputs, parts, ..Piece::default() }, part: share.parts.start, rows: 0 }
         });
-        let mut partial =
-            PartialPiece { number, share, piece, converter, chunk: Chunk::default(), pending: VecDeque::new() };
+        let in_place = share.bytes.as_ref().and_then(|_| self.whole_part(share.parts.start));
+        let (builder, cutter) = (converter.builder(in_place.is_some()), Cutter::new(self.layout.chunk_bytes()));
+        let mut partial = PartialPiece { number, share, piece, converter, in_place, builder, cutter };
 
         let fetch = |part| async move { Result::<_>::Ok((part, self.fetch(part, share).await?)) };
         let mut bodies = stream::iter(first_part..share.parts.end).map(fetch).buffered(REQUESTS_AT_ONCE);
@@ -115,67 +117,110 @@ impl Conversion<'_> {
         }
         let copied = share.parts.clone().filter(|_| self.copies_for(share));
         partial.piece.copies = copied.map(|part| (part, self.copy_name(part))).collect();
-        self.end_chunk(&mut partial, share.parts.end, 0, 0).await?;
+        if partial.builder.weight() > 0 {
+            self.end_segment(&mut partial, share.parts.end, 0).await?;
+        }
         Ok(partial.piece)
     }
 
     /// Leaves out the first `rows_done`, which an earlier worker has converted.
     async fn read(&self, partial: &mut PartialPiece<'_>, at: usize, body: Option<Body>, rows_done: u64) -> Result<()> {
-        let (Layout { place, parts, .. }, mut bytes) = (self.layout, partial.share.bytes.clone());
+        let (Layout { place, parts, .. }, rules, mut bytes) =
+            (self.layout, self.settings.rules, partial.share.bytes.clone());
         let (part, is_shared) = (&parts[at], self.layout.can_be_cut(&parts[at]));
-        if let Some(range) = bytes.as_mut().filter(|_| is_shared && place.format_of(part) != Format::Parquet) {
+        let (is_range_of_lines, is_alone) =
+            (bytes.is_some() && is_shared && place.format_of(part) != Format::Parquet, bytes.is_some() && !is_shared);
+        // Rows that stay in place are not stored, so they gain nothing from small segments that a later snapshot can share.
+        let is_stored = !(is_range_of_lines
+            && partial.in_place.is_some()
+            && rules.shaping.endpoints.iter().all(|it| rules.leave_rows_as_they_are(it)));
+        if let Some(range) = bytes.as_mut().filter(|_| is_range_of_lines && is_stored) {
             *range =
                 chunk::align(&self.source.folder_of(place).pin(part), range.clone(), self.layout.range_bytes()).await?;
         }
-        // Only one task can read such a part, so other cores convert its chunks while it goes on.
-        let is_alone = bytes.is_some() && !is_shared;
-        let ahead = if is_alone {
-            std::thread::available_parallelism().map_or(1, |cores| MOST_CHUNKS_AHEAD.min(cores.get()))
-        } else {
-            0
-        };
-        let reading = ReadOptions { bytes, ..self.settings.rules.read_options(self.settings.withdrawn) };
+        let reading = ReadOptions { bytes, ..rules.read_options(self.settings.withdrawn) };
         let mut rows = self.source.rows(place, part, body, reading).await?;
         if let Some(TableHead { columns, is_guessed, .. }) = rows.head() {
-            partial.chunk.headers.push(columns.clone());
+            partial.builder.see_columns(columns);
             let headers = &mut partial.piece.guessed_headers;
             if *is_guessed && headers.iter().all(|(_, known)| known != columns) {
                 headers.push((at, columns.clone()));
             }
         }
-        let (usual_bytes, mut rows_read) = (self.layout.chunk_bytes(), 0);
+        for _ in 0..rows_done {
+            rows.next().await?;
+            rows.note_good_row();
+            if self.halt.is_cancelled() {
+                return Ok(());
+            }
+        }
+        if is_alone {
+            return self.convert_on_other_cores(partial, at, rows, rows_done).await;
+        }
+        let mut rows_read = rows_done;
         while let Some(record) = rows.next().await?.filter(|_| !self.halt.is_cancelled()) {
+            partial.builder.add_row(at, &record);
             rows_read += 1;
-            if rows_read <= rows_done
-                || (partial.chunk.add(at, record, usual_bytes) && self.end_chunk(partial, at, rows_read, ahead).await?)
-            {
+            let is_cut =
+                (is_stored && partial.cutter.cuts_after(&record)) || partial.converter.is_full(&partial.builder);
+            if is_cut && self.end_segment(partial, at, rows_read).await? {
                 rows.note_good_row();
             }
         }
         Ok(())
     }
 
-    /// Has the chunk converted, and waits until at most `ahead` are pending. The piece goes on after so many `rows` of `part`.
-    ///
-    /// Returns whether a chunk that has ended had a row that was not rejected.
-    async fn end_chunk(&self, partial: &mut PartialPiece<'_>, part: usize, rows: u64, ahead: usize) -> Result<bool> {
-        let (converter, chunk) = (Arc::clone(partial.converter), std::mem::take(&mut partial.chunk));
-        let in_place = partial.share.bytes.as_ref().and_then(|_| self.whole_part(partial.share.parts.start));
-        let converting = tokio::spawn(async move { converter.convert(chunk, in_place).await });
-        partial.pending.push_back(PendingChunk { converting: AbortOnDropHandle::new(converting), part, rows });
-        let mut has_good_rows = false;
-        while partial.pending.len() > ahead
-            && let Some(PendingChunk { converting, part, rows }) = partial.pending.pop_front()
-        {
-            let segments = converting.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))?;
-            has_good_rows |= segments.iter().flat_map(|it| &it.tally).any(|it| it.counts.rows() > it.counts.rejected);
-            partial.piece.segments.extend(segments);
-            self.checkpoint
-                .converted
-                .lock()
-                .insert(partial.number, Converted { piece: partial.piece.clone(), part, rows });
+    /// For a large part that only one task can read. This one finds the rows, and goes on while its chunks are converted.
+    async fn convert_on_other_cores(
+        &self,
+        partial: &mut PartialPiece<'_>,
+        part: usize,
+        mut rows: Rows,
+        mut rows_read: u64,
+    ) -> Result<()> {
+        let most_pending = std::thread::available_parallelism().map_or(1, |cores| MOST_CHUNKS_AHEAD.min(cores.get()));
+        let (mut chunk, mut pending) =
+            (Chunk { columns: rows.head().map(|it| it.columns.clone()), rows: Vec::new() }, VecDeque::new());
+        while !self.halt.is_cancelled() {
+            let record = rows.next().await?;
+            let (is_over, is_cut) = (record.is_none(), record.as_ref().is_none_or(|it| partial.cutter.cuts_after(it)));
+            chunk.rows.extend(record);
+            if !is_cut {
+                continue;
+            }
+            let (converter, whole, in_place) =
+                (Arc::clone(partial.converter), std::mem::take(&mut chunk), partial.in_place.clone());
+            rows_read += whole.rows.len() as u64;
+            let converting = tokio::spawn(async move { converter.convert(part, whole, in_place).await });
+            pending.push_back(PendingChunk { converting: AbortOnDropHandle::new(converting), rows: rows_read });
+            while (is_over || pending.len() > most_pending)
+                && let Some(oldest) = pending.pop_front()
+            {
+                let segments =
+                    oldest.converting.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))?;
+                if self.add_segments(partial, segments, part, oldest.rows) {
+                    rows.note_good_row();
+                }
+            }
+            if is_over {
+                break;
+            }
         }
-        Ok(has_good_rows)
+        Ok(())
+    }
+
+    /// Stores what the builder has. It returns as [`add_segments`](Self::add_segments) does.
+    async fn end_segment(&self, partial: &mut PartialPiece<'_>, part: usize, rows: u64) -> Result<bool> {
+        let segment = partial.converter.save(&mut partial.builder, partial.in_place.as_ref()).await?;
+        Ok(self.add_segments(partial, vec![segment], part, rows))
+    }
+
+    /// The piece then goes on after so many `rows` of `part`. Returns whether the segments have a row that was not rejected.
+    fn add_segments(&self, partial: &mut PartialPiece<'_>, segments: Vec<Segment>, part: usize, rows: u64) -> bool {
+        let has_good_rows = segments.iter().flat_map(|it| &it.tally).any(|it| it.counts.rows() > it.counts.rejected);
+        partial.piece.segments.extend(segments);
+        self.checkpoint.converted.lock().insert(partial.number, Converted { piece: partial.piece.clone(), part, rows });
+        has_good_rows
     }
 
     /// A file that has the part's bytes for as long as the piece is needed.

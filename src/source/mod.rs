@@ -23,6 +23,7 @@ pub use self::formats::corruption::Corruption;
 pub use self::formats::format::{Format, may_name_a_file};
 pub use self::formats::lines::Lines;
 pub use self::formats::reading::{Body, Dialect, Escape, ReadOptions, Record, Unreadable};
+pub use self::formats::rows::Rows;
 pub use self::formats::table::TableHead;
 pub use self::handle::{EventMeaning, Source};
 pub use self::kinds::{DeltaVersion, Place, SourceKind, WebFile};

@@ -13,7 +13,7 @@ use webpki_root_certs::TLS_SERVER_ROOT_CERTS as MOZILLA_ROOTS;
 pub use self::pool::Pool;
 
 /// Shorter than the blob service's own, so that we seldom pick a connection as it closes.
-pub const IDLE_TIMEOUT: Duration = Duration::from_secs(45);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(45);
 
 pub fn client(is_local: bool) -> ClientBuilder {
     let roots = MOZILLA_ROOTS.iter().flat_map(|root| Certificate::from_der(root));

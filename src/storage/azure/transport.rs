@@ -5,6 +5,7 @@ use azure_core::error::{Error, ErrorKind};
 use azure_core::{Body, HttpClient, Request, Response, StatusCode};
 use futures::TryStreamExt;
 use reqwest::Client;
+use std::time::Duration;
 
 use super::faults::ErrorStatus;
 use super::headers;
@@ -14,6 +15,8 @@ use crate::text::request_failure;
 
 /// Put Blob aside, few requests are made at once.
 const MOST_IDLE_CONNECTIONS: usize = 32;
+/// A connection that has served a download keeps a buffer of 400 KB, so one that is not needed goes soon.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
 pub struct Transport {
@@ -24,7 +27,7 @@ impl Transport {
     pub fn new(loopback: bool) -> Attempt<Self> {
         let client = crate::http::client(loopback)
             .connect_timeout(BRIEF)
-            .pool_idle_timeout(crate::http::IDLE_TIMEOUT)
+            .pool_idle_timeout(IDLE_TIMEOUT)
             .pool_max_idle_per_host(MOST_IDLE_CONNECTIONS)
             .redirect(reqwest::redirect::Policy::none())
             .retry(reqwest::retry::never())

@@ -39,6 +39,7 @@ async fn bad_lines_are_counted_and_the_last_duplicate_wins() {
         "state": "published", "reason": null,
         "parts": 2, "totalLines": 6, "filesCreated": 3, "linesFailed": 2, "filtered": 0, "duplicates": 1,
         "rowsWithdrawn": 0, "generation": 1, "reports": 2, "written": 2, "deleted": 0, "warnings": null,
+        "newerDataNotReady": false,
     });
     let mut outcome = site.run("published").await;
     let warnings = outcome["warnings"].take().to_string();

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use chrono::{Datelike, NaiveDate, NaiveTime};
 
 use super::sample::Sample;
-use crate::json::members_of;
+use crate::json::{Member, members_of};
 use crate::mapping::{Endpoint, KeyCase, NameTemplate, Reading, Rules, Shaping};
 
 #[derive(Debug, PartialEq)]
@@ -20,18 +20,33 @@ const KEY_NAMES: [&str; 5] = ["id", "key", "sku", "slug", "name"];
 /// The members of the first row that may name reports, the likeliest first.
 pub fn likely_keys(sample: &Sample, rules: &Rules) -> Vec<String> {
     let rows = Vec::from_iter(sample.rows.iter().filter_map(|row| members_of(str::from_utf8(row).ok()?)));
-    let changes_by_the_day =
-        |name: &str| rows.iter().flatten().any(|(it, json)| it == name && is_measure(json.trim_matches('"')));
+    // The rows of GeoJSON, and of many feeds, have their key one level down.
+    let nested = Vec::from_iter(rows.iter().map(|row| row.iter().flat_map(keys_within).collect()));
+    [ranked(&rows, rules), ranked(&nested, rules)].concat()
+}
+
+/// The members of an object that are named like keys, under their dotted names.
+fn keys_within<'a>((outer, json): &Member<'a>) -> Vec<Member<'a>> {
+    let keys = members_of(json).into_iter().flatten().filter(|(inner, _)| unlikeness(inner) != (true, true));
+    keys.map(|(inner, json)| (format!("{outer}.{inner}").into(), json)).collect()
+}
+
+fn ranked(rows: &[Vec<Member>], rules: &Rules) -> Vec<String> {
+    let measures = rows.iter().flatten().filter(|(_, json)| is_measure(json.trim_matches('"')));
+    let changing = HashSet::<&str>::from_iter(measures.map(|(name, _)| name.as_ref()));
     let names = rows.first().into_iter().flatten().map(|(name, _)| name.to_string());
     // A name is public too.
     let visibility = rules.shaping.visibility();
-    let mut names = Vec::from_iter(names.filter(|name| visibility.may_publish(name) && !changes_by_the_day(name)));
-    names.sort_by_key(|name| {
-        let name = name.to_lowercase();
-        let is_an_id = KEY_NAMES[..4].contains(&&*name) || name.ends_with("id");
-        (!is_an_id, !KEY_NAMES.contains(&&*name))
-    });
+    let mut names = Vec::from_iter(names.filter(|name| visibility.may_publish(name) && !changing.contains(&**name)));
+    names.sort_by_key(|name| unlikeness(name.rsplit('.').next().unwrap_or(name)));
     names
+}
+
+/// Whether the name is not that of an id, and whether it is none of the usual ones.
+fn unlikeness(name: &str) -> (bool, bool) {
+    let name = name.to_lowercase();
+    let is_an_id = KEY_NAMES[..4].contains(&&*name) || name.ends_with("id");
+    (!is_an_id, !KEY_NAMES.contains(&&*name))
 }
 
 /// A number with a fraction, a date or a time.
@@ -94,6 +109,8 @@ mod tests {
             ),
             ([r#"{"p":1,"at":"2024-01-02"}"#, r#"{"p":"2.5","at":"2024-01-03T04:05"}"#], None),
             ([r#"{"a":1}"#, r#"{"a":1}"#], None),
+            ([r#"{"p":{"n":1,"name":"a"}}"#, r#"{"p":{"n":2,"name":"b"}}"#], Some(("{p.name}.json", None))),
+            ([r#"{"p":{"id":1},"n":1}"#, r#"{"p":{"id":2},"n":2}"#], Some(("{n}.json", None))),
         ] {
             let sample = Sample { rows: rows.map(Into::into).into(), ..Sample::default() };
             let proposal = propose(&sample, &likely_keys(&sample, &Rules::default()), &Rules::default(), false);

@@ -94,8 +94,14 @@ impl<'a> OddRowFinder<'a> {
             last.1.len() == 1 && columns.len() > 1 && last.1.values().all(|cell| cell.contains(' ')) && self.rows > 2;
         let has_full_column =
             self.columns.iter().any(|(name, it)| it.filled + 2 == self.rows && !last.1.contains_key(name));
-        let ((place, cells), what) = match self.adds_up(&first.1, &last.1) {
-            true if is_named_total || has_gap => (last, "a row of totals"),
+        let mut sums = last.1.iter().filter(|(name, cell)| self.is_sum(name, cell, &first.1));
+        // In a column that numbers the rows, 3 follows 1 and 2 and is not their sum.
+        let numbers_rows = |name: &str, cell: &str| {
+            first.1.get(name).is_some_and(|start| numbers_in(cell)[0] - numbers_in(start)[0] == (self.rows - 1) as f64)
+        };
+        let is_proven_total = sums.any(|(name, cell)| is_named_total || has_gap && !numbers_rows(name, cell));
+        let ((place, cells), what) = match is_proven_total {
+            true => (last, "a row of totals"),
             _ if needs_proof => return None,
             _ if is_named_total && last.1.values().any(|cell| is_numeral_or_date(cell)) => (last, "a row of totals"),
             _ if is_a_note && has_full_column => (last, "a note"),
@@ -106,14 +112,12 @@ impl<'a> OddRowFinder<'a> {
         Some(OddRow { place: format!("line {} of {}", place.line, place.part), what, label })
     }
 
-    /// Whether some cell of the last row is the sum of two or more above it.
-    fn adds_up(&self, first: &Cells, last: &Cells) -> bool {
-        last.iter().any(|(name, cell)| {
-            let (column, firsts) = (&self.columns[name], numbers_in(first.get(name).map_or("", String::as_str)));
-            let is_sum =
-                |(at, total): (usize, f64)| total != 0.0 && ((firsts[at] + column.sums[at]) / total - 2.0).abs() < 1e-6;
-            column.filled >= 2 && numbers_in(cell).into_iter().enumerate().any(is_sum)
-        })
+    /// Whether a cell of the last row is the sum of two or more above it.
+    fn is_sum(&self, name: &str, cell: &str, first: &Cells) -> bool {
+        let (column, firsts) = (&self.columns[name], numbers_in(first.get(name).map_or("", String::as_str)));
+        let adds_up =
+            |(at, total): (usize, f64)| total != 0.0 && ((firsts[at] + column.sums[at]) / total - 2.0).abs() < 1e-6;
+        column.filled >= 2 && numbers_in(cell).into_iter().enumerate().any(adds_up)
     }
 
     /// Whether the row has words, and no number, where all later rows have numbers.

@@ -99,6 +99,12 @@ async fn totals_units_and_notes_are_refused_with_the_where_that_leaves_them_out(
 }
 
 #[tokio::test]
+async fn the_third_of_three_numbered_rows_is_no_total() {
+    let rows = json!([{"id":1,"note":"new"}, {"id":2,"note":"old"}, {"id":3}]);
+    assert_eq!(published("t.csv", "id,note\n1,new\n2,old\n3,\n", &[]).await, Ok(rows));
+}
+
+#[tokio::test]
 async fn a_backslash_in_quotes_needs_escape_where_spark_may_have_written_it() {
     let (saved, rows) = ("sku,title\na1,\"24\\\" C:\\\\dir\"\n", json!([{"sku":"a1","title":"24\" C:\\dir"}]));
     for name in ["part-0.csv", "t.csv"] {

@@ -24,7 +24,7 @@ impl<'a> Scanner<'a> {
     }
 
     /// A bracket, a string with its quotes, a number or a word. It is empty at the end.
-    #[inline]
+    #[inline(always)]
     pub fn token(&mut self) -> &'a [u8] {
         let length = match self.peek() {
             None => 0,
@@ -42,12 +42,22 @@ impl<'a> Scanner<'a> {
     /// The next token, if it is the string `wanted`.
     pub fn token_if(&mut self, wanted: &[u8]) -> Option<&'a [u8]> {
         self.peek()?;
-        let token = self.rest.get(..wanted.len()).filter(|token| *token == wanted)?;
+        let token = self.rest.get(..wanted.len()).filter(|token| are_equal(token, wanted))?;
         self.rest = &self.rest[token.len()..];
         Some(token)
     }
 
+    #[inline]
     fn string_length(&self) -> usize {
+        // Most strings are short, and a search that is made for long ones takes longer to start than this to finish.
+        let stops = |bytes: &[u8; 16]| first_of(b'"', bytes).min(first_of(b'\\', bytes));
+        match self.rest[1..].first_chunk().map(|bytes| (stops(bytes), bytes)) {
+            Some((at, bytes)) if bytes.get(at) == Some(&b'"') => at + 2,
+            _ => self.long_string_length(),
+        }
+    }
+
+    fn long_string_length(&self) -> usize {
         let mut at = 1;
         while let Some(found) = self.rest.get(at..).and_then(|rest| memchr::memchr2(b'"', b'\\', rest)) {
             if self.rest[at + found] == b'"' {
@@ -68,6 +78,44 @@ impl<'a> Scanner<'a> {
             }
             if depth == 0 {
                 return;
+            }
+        }
+    }
+}
+
+/// Where `wanted` first is, or 16. All bytes are compared at once, as one number.
+#[inline]
+fn first_of(wanted: u8, bytes: &[u8; 16]) -> usize {
+    let each = |byte| u128::from_le_bytes([byte; 16]);
+    let differences = u128::from_le_bytes(*bytes) ^ each(wanted);
+    // Subtracting 1 newly sets the top bit only in a byte that was 0, or in one after it.
+    (differences.wrapping_sub(each(1)) & !differences & each(0x80)).trailing_zeros() as usize / 8
+}
+
+/// The two have one length. For that of most names, two comparisons of words are quicker than a call.
+#[inline]
+fn are_equal(a: &[u8], b: &[u8]) -> bool {
+    match a.len() {
+        8..=16 => a.first_chunk::<8>() == b.first_chunk() && a.last_chunk::<8>() == b.last_chunk(),
+        _ => a == b,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_string_of_any_length_ends_at_its_own_quote_and_equals_only_itself() {
+        for (length, mark) in (0..40).flat_map(|length| ["#", "é", r#"\""#, r"\\"].map(|mark| (length, mark))) {
+            for at in 0..=length {
+                let with = |mark: &str| format!(r#""{}{mark}{}""#, "a".repeat(at), "a".repeat(length - at));
+                let (string, other) = (with(mark), with(&"b".repeat(mark.len())));
+                let json = format!(r#"{string},"and some more text""#);
+                let scanner = || Scanner::new(json.as_bytes());
+                assert_eq!(scanner().token(), string.as_bytes());
+                assert_eq!(scanner().token_if(string.as_bytes()), Some(string.as_bytes()));
+                assert_eq!(scanner().token_if(other.as_bytes()), None);
             }
         }
     }

@@ -14,7 +14,7 @@ pub enum Variety {
 }
 
 impl Variety {
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, value: &[u8]) {
         if *self != Self::Many {
             self.merge(Self::One(xxh3_64(value)));

@@ -116,10 +116,9 @@ fn serve(listener: impl Listener<Addr = SocketAddr>, service: &Arc<Service>) {
 }
 
 async fn answer(State(service): State<Arc<Service>>, method: Method, uri: Uri, body: Bytes) -> Response {
-    let size = body.len();
+    let (size, key, is_bucket) = (body.len(), uri.path().rsplit('/').next().unwrap(), uri.path().contains(BUCKET));
     if service.options.can_list && method == Method::PUT {
-        let name = uri.path().rsplit('/').next().unwrap();
-        service.hashes.lock().insert(name.to_owned(), Md5::digest(&body).into());
+        service.hashes.lock().insert(key.to_owned(), Md5::digest(&body).into());
     }
     drop(body);
     tokio::time::sleep(service.options.latency).await;
@@ -135,14 +134,16 @@ async fn answer(State(service): State<Arc<Service>>, method: Method, uri: Uri, b
         return bucket_page(&service.hashes.lock(), token.unwrap_or_default()).into_response();
     }
     let name = counts.sizes.hasher().hash_one(uri.path());
+    // A bucket's ETag follows the content, as in its listing.
+    let md5 = is_bucket.then(|| service.hashes.lock().get(key).copied()).flatten();
+    let headers = (REPLY_HEADERS, md5.map(|md5| [("etag", format!("\"{}\"", hex::encode(md5)))]));
     if method == Method::PUT {
         counts.sizes.insert(name, size);
-        let status = if uri.path().contains(BUCKET) { StatusCode::OK } else { StatusCode::CREATED };
-        return (status, REPLY_HEADERS).into_response();
+        return (if is_bucket { StatusCode::OK } else { StatusCode::CREATED }, headers, ()).into_response();
     }
     // rclone asks for each blob's properties after writing it, whatever its flags.
     match counts.sizes.get(&name).copied().or(service.options.can_list.then_some(0)) {
-        Some(size) => (REPLY_HEADERS, [("content-length", size)]).into_response(),
+        Some(size) => (headers, [("content-length", size)], ()).into_response(),
         None => StatusCode::NOT_FOUND.into_response(),
     }
 }

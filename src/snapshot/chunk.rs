@@ -15,6 +15,8 @@ use crate::work::{File, Result, WorkArea};
 
 /// What a row takes in memory besides its bytes.
 const ROW_OVERHEAD: u64 = 64;
+/// Each segment has a profile, which takes about a quarter of this for each member.
+const LEAST_BYTES_PER_MEMBER: u64 = 1 << 10;
 const WIDEST_WINDOW: u64 = 64 << 10;
 
 /// Rows that are held until another core converts them.
@@ -26,14 +28,16 @@ pub struct Chunk {
 }
 
 pub struct Cutter {
-    /// Chunks have so many bytes on average, and at most four times that.
+    /// Chunks have so many bytes on average, and at most four times that unless their rows are very wide.
     usual_bytes: u64,
+    /// No row is so wide that its chunk needs more.
+    enough_bytes: u64,
     bytes: u64,
 }
 
 impl Cutter {
-    pub fn new(usual_bytes: u64) -> Self {
-        Self { usual_bytes, bytes: 0 }
+    pub fn new(usual_bytes: u64, enough_bytes: u64) -> Self {
+        Self { usual_bytes, enough_bytes, bytes: 0 }
     }
 
     /// Call it for each row in turn.
@@ -41,7 +45,13 @@ impl Cutter {
         let row = record.row.as_deref().unwrap_or_default();
         let (bytes, half) = (row.len() as u64 + record.lines_skipped + ROW_OVERHEAD, self.usual_bytes.div_ceil(2));
         self.bytes += bytes;
-        let is_last = self.bytes >= half && (xxh3_64(row) % half < bytes || self.bytes >= 4 * self.usual_bytes);
+        let outweighs_its_profile = || {
+            let most_members = memchr::memchr_iter(b':', row).count() as u64;
+            self.bytes >= self.enough_bytes.min(most_members * LEAST_BYTES_PER_MEMBER)
+        };
+        let is_last = self.bytes >= half
+            && (xxh3_64(row) % half < bytes || self.bytes >= 4 * self.usual_bytes)
+            && outweighs_its_profile();
         if is_last {
             self.bytes = 0;
         }
@@ -105,4 +115,22 @@ pub async fn align(part: &Pinned, range: Range<u64>, usual_length: u64) -> stora
         Ok(start + least.map_or(0, |line| line[1] as u64 + 1))
     };
     futures::try_join!(after_least_line(range.start), after_least_line(range.end)).map(|(start, end)| start..end)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn wide_rows_get_larger_chunks_than_long_ones_since_each_chunk_has_a_profile() {
+        let chunks = |rest: &str| {
+            let mut cutter = Cutter::new(1 << 20, 4 << 20);
+            let rows = (0..1_000).map(|id| Ok(format!(r#"{{"id":{id}{rest}}}"#).into()));
+            let records = rows.map(|row| Record { lines_skipped: 0, row, offset: None, lacks_line_end: false });
+            records.filter(|record| cutter.cuts_after(record)).count()
+        };
+        let wide = String::from_iter((1_000..5_000).map(|n| format!(r#","m{n}":1"#)));
+        let long = format!(r#","text":"{}""#, "x".repeat(wide.len()));
+        assert!((8..=10).contains(&chunks(&wide)) && (30..50).contains(&chunks(&long)));
+    }
 }

@@ -1,6 +1,5 @@
 //! Reads shares of the source, once, and stores what each gives as a [`Piece`].
 
-use super::segment_builder::SegmentBuilder;
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
@@ -15,6 +14,7 @@ use super::catalog::Catalog;
 use super::chunk::{self, Chunk, ChunkConverter, Cutter};
 use super::layout::{Layout, Share};
 use super::piece::{Piece, Reusable, Segment};
+use super::segment_builder::SegmentBuilder;
 use crate::source::{self, Body, Format, ReadOptions, Rows, Source, TableHead};
 use crate::storage::{PutOptions, Upload};
 use crate::telemetry::Progress;
@@ -100,7 +100,8 @@ impl Conversion<'_> {
             Converted { piece: Piece { inputs, parts, ..Piece::default() }, part: share.parts.start, rows: 0 }
         });
         let in_place = share.bytes.as_ref().and_then(|_| self.whole_part(share.parts.start));
-        let (builder, cutter) = (converter.builder(in_place.is_some()), Cutter::new(self.layout.chunk_bytes()));
+        let builder = converter.builder(in_place.is_some());
+        let cutter = Cutter::new(self.layout.chunk_bytes(), self.layout.sizes.segment);
         let mut partial = PartialPiece { number, share, piece, converter, in_place, builder, cutter };
 
         let fetch = |part| async move { Result::<_>::Ok((part, self.fetch(part, share).await?)) };

@@ -130,8 +130,8 @@ async fn answer(State(service): State<Arc<Service>>, method: Method, uri: Uri, b
         return page(&service.hashes.lock(), marker.unwrap_or_default()).into_response();
     } else if let Some(query) = uri.query().filter(|query| query.contains("list-type=2")) {
         counts.lists += 1;
-        let token = query.split('&').find_map(|pair| pair.strip_prefix("continuation-token="));
-        return bucket_page(&service.hashes.lock(), token.unwrap_or_default()).into_response();
+        let value = |name| query.split('&').find_map(|pair| pair.strip_prefix(name)).unwrap_or_default();
+        return bucket_page(&service.hashes.lock(), value("prefix="), value("continuation-token=")).into_response();
     }
     let name = counts.sizes.hasher().hash_one(uri.path());
     // A bucket's ETag follows the content, as in its listing.
@@ -165,8 +165,9 @@ fn page(hashes: &BTreeMap<String, [u8; 16]>, marker: &str) -> String {
     format!("<EnumerationResults><Blobs>{xml}</Blobs><NextMarker>{next}</NextMarker></EnumerationResults>")
 }
 
-fn bucket_page(hashes: &BTreeMap<String, [u8; 16]>, token: &str) -> String {
-    let (mut xml, mut rest) = (String::new(), hashes.range::<str, _>((Bound::Included(token), Bound::Unbounded)));
+fn bucket_page(hashes: &BTreeMap<String, [u8; 16]>, prefix: &str, token: &str) -> String {
+    let rest = hashes.range::<str, _>((Bound::Included(token.max(prefix)), Bound::Unbounded));
+    let (mut xml, mut rest) = (String::new(), rest.take_while(|(name, _)| name.starts_with(prefix)));
     for (name, md5) in rest.by_ref().take(BUCKET_PAGE_ITEMS) {
         let properties =
             format!("<LastModified>2024-01-02T03:04:05Z</LastModified><ETag>{}</ETag><Size>0</Size>", hex::encode(md5));

@@ -4,6 +4,7 @@
 
 use std::ops::Range;
 
+use bytes::BytesMut;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::piece::{Reusable, Segment};
@@ -18,13 +19,30 @@ const ROW_OVERHEAD: u64 = 64;
 /// Each segment has a profile, which takes about a quarter of this for each member.
 const LEAST_BYTES_PER_MEMBER: u64 = 1 << 10;
 const WIDEST_WINDOW: u64 = 64 << 10;
+const BLOCK_BYTES: usize = 64 << 10;
 
 /// Rows that are held until another core converts them.
-#[derive(Default)]
 pub struct Chunk {
     /// The columns of the header, if these rows are the first after it.
-    pub columns: Option<Vec<String>>,
-    pub rows: Vec<Record>,
+    columns: Option<Vec<String>>,
+    rows: Vec<Record>,
+    /// The rest of the block that the next rows go to.
+    block: BytesMut,
+}
+
+impl Chunk {
+    pub fn new(columns: Option<Vec<String>>) -> Self {
+        Self { columns, rows: Vec::new(), block: BytesMut::with_capacity(BLOCK_BYTES) }
+    }
+
+    /// Rows are copied to large blocks, since it is slow to free many small ones on another thread.
+    pub fn add(&mut self, mut record: Record) {
+        if let Ok(row) = &mut record.row {
+            self.block.extend_from_slice(row);
+            *row = self.block.split().freeze();
+        }
+        self.rows.push(record);
+    }
 }
 
 pub struct Cutter {
@@ -88,7 +106,7 @@ impl ChunkConverter {
     pub async fn convert(
         &self,
         part: usize,
-        Chunk { columns, rows }: Chunk,
+        Chunk { columns, rows, .. }: Chunk,
         in_place: Option<File>,
     ) -> Result<Vec<Segment>> {
         let (mut builder, mut segments, last) = (self.builder(in_place.is_some()), Vec::new(), rows.len());

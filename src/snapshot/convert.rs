@@ -180,19 +180,27 @@ impl Conversion<'_> {
         mut rows_read: u64,
     ) -> Result<()> {
         let most_pending = std::thread::available_parallelism().map_or(1, |cores| MOST_CHUNKS_AHEAD.min(cores.get()));
-        let (mut chunk, mut pending) =
-            (Chunk { columns: rows.head().map(|it| it.columns.clone()), rows: Vec::new() }, VecDeque::new());
+        let (mut chunk, mut pending) = (Chunk::new(rows.head().map(|it| it.columns.clone())), VecDeque::new());
         while !self.halt.is_cancelled() {
             let record = rows.next().await?;
             let (is_over, is_cut) = (record.is_none(), record.as_ref().is_none_or(|it| partial.cutter.cuts_after(it)));
-            chunk.rows.extend(record);
+            if let Some(record) = record {
+                chunk.add(record);
+                rows_read += 1;
+            }
             if !is_cut {
                 continue;
             }
-            let (converter, whole, in_place) =
-                (Arc::clone(partial.converter), std::mem::take(&mut chunk), partial.in_place.clone());
-            rows_read += whole.rows.len() as u64;
-            let converting = tokio::spawn(async move { converter.convert(part, whole, in_place).await });
+            let (converter, whole, in_place) = (
+                Arc::clone(partial.converter),
+                std::mem::replace(&mut chunk, Chunk::new(None)),
+                partial.in_place.clone(),
+            );
+            let converting = tokio::spawn(async move {
+                // Tokio starts a new task on its parent's thread, where it would keep the parent waiting.
+                tokio::task::yield_now().await;
+                converter.convert(part, whole, in_place).await
+            });
             pending.push_back(PendingChunk { converting: AbortOnDropHandle::new(converting), rows: rows_read });
             while (is_over || pending.len() > most_pending)
                 && let Some(oldest) = pending.pop_front()
